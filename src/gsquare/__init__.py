@@ -1,0 +1,38 @@
+"""A fast, calibrated conditional-independence test for causal discovery."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gsquare.citest.crosstab import Crosstab as Crosstab
+    from gsquare.citest.discrete import CITest as CITest
+    from gsquare.citest.discrete import pvalue as pvalue
+    from gsquare.citest.support import Support as Support
+    from gsquare.inference.permutation import Permutation as Permutation
+    from gsquare.inference.result import Result as Result
+    from gsquare.inference.result import Results as Results
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that importing gsquare costs nothing until it is needed.
+_HOMES = {
+    "CITest": "citest.discrete",
+    "Crosstab": "citest.crosstab",
+    "Permutation": "inference.permutation",
+    "Result": "inference.result",
+    "Results": "inference.result",
+    "Support": "citest.support",
+    "pvalue": "citest.discrete",
+}
+__all__ = list(_HOMES)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gsquare' has no attribute {name!r}", name=name)
+    globals()[name] = value = getattr(import_module(f"gsquare.{_HOMES[name]}"), name)
+    return value

@@ -1,0 +1,34 @@
+"""Checks on arguments, with errors that say what would work."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+
+_MOST_LISTED = 12
+
+
+def suggest(given: object, choices: Iterable[object]) -> str:
+    """A sentence that names the choice nearest to `given`, or lists the choices."""
+    by_spelling = {str(choice).casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(given).casefold(), by_spelling, n=1, cutoff=0.5)
+    if nearest:
+        return f"Did you mean {by_spelling[nearest[0]]!r}?"
+    listed = [repr(choice) for choice in list(by_spelling.values())[:_MOST_LISTED]]
+    return f"Choose from {', '.join(listed)}{', ...' if len(by_spelling) > len(listed) else '.'}"
+
+
+def check_choice(option: str, given: object, choices: Collection[str]) -> None:
+    if not isinstance(given, str) or given not in choices:
+        raise ValueError(f"{option}={given!r} is not known. {suggest(given, choices)}")
+
+
+def check_integer(option: str, given: object, minimum: int) -> int:
+    whole = isinstance(given, Integral) or (isinstance(given, float) and given.is_integer())
+    if isinstance(given, Real) and whole and not isinstance(given, bool) and not given < minimum:
+        return int(given)  # type: ignore[call-overload,no-any-return]
+    raise ValueError(f"{option} must be a whole number of at least {minimum}, not {given!r}.")
+
+
+def refuse_unknown_options(unknown: Iterable[str], known: Iterable[str]) -> None:
+    for option in unknown:
+        raise TypeError(f"There is no option {option!r}. {suggest(option, known)}")

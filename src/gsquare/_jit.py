@@ -1,0 +1,84 @@
+"""How gsquare compiles: the decorators for kernels, and two machine instructions."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import intrinsic, overload, register_jitable
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Bytes = NDArray[np.uint8]
+Words = NDArray[np.uint64]
+Indices = NDArray[np.uint32]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so reference counting is off: it costs run time and compile time.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _kernel_digest() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return hashlib.sha256(b"".join(s for s in sources if b"@kernel" in s)).hexdigest()[:12]
+
+
+_DIGEST = _kernel_digest()
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` into the kernels that call it. From Python it runs as written."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def entry_point(function: Function) -> Function:
+    """Compile `function` at its first call from Python. It runs without the GIL."""
+    # numba names a cache file after the function and watches that function's file alone. With
+    # the digest in the name, a change to a kernel in another file is noticed too.
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # No cache directory is writable.
+        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def specialise(function: Function, *arguments: object) -> Function:
+    """An entry point's machine code for arguments of exactly these types.
+
+    Calling it skips numba's type dispatch, which takes longer than a small test does.
+    """
+    if numba.config.DISABLE_JIT:
+        return function
+    return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, arguments))))
+
+
+def popcount(word: np.uint64) -> int:
+    """The number of bits set."""
+    return int(word).bit_count()
+
+
+def exchange(cells: Ints, value: int) -> int:
+    """Atomically store `value` in `cells[0]`, and return what was there."""
+    previous, cells[0] = cells[0], value
+    return int(previous)
+
+
+def _popcount_instruction(_context: Any, word: Any) -> Any:
+    return numba.int64(word), lambda _target, builder, _signature, args: builder.ctpop(args[0])
+
+
+def _exchange_instruction(_context: Any, cells: Any, value: Any) -> Any:
+    def emit(target: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        address = target.make_array(cells)(target, builder, args[0]).data
+        return builder.atomic_rmw("xchg", address, args[1], "acq_rel")
+
+    return numba.int64(cells, numba.int64), emit
+
+
+_popcount, _exchange = intrinsic(_popcount_instruction), intrinsic(_exchange_instruction)
+overload(popcount, _OPTIONS, strict=False)(lambda word: lambda word: _popcount(word))
+overload(exchange, _OPTIONS, strict=False)(lambda cells, value: lambda c, v: _exchange(c, v))

@@ -1,0 +1,50 @@
+"""Runs chunks of GIL-free work on a shared pool of threads."""
+
+import functools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from gsquare._checks import check_integer
+
+Chunk = TypeVar("Chunk")
+
+
+def thread_count(n_jobs: int) -> int:
+    """The number of threads that `n_jobs` stands for: -1 is one for each usable core."""
+    if n_jobs != -1:
+        return check_integer("n_jobs (other than -1)", n_jobs, 1)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max_workers=256, thread_name_prefix="gsquare")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # Threads do not survive a fork.
+
+
+def for_each(work: Callable[[Chunk], object], chunks: Iterable[Chunk], threads: int) -> None:
+    """Call `work` on every chunk. An error or Ctrl-C abandons the chunks not yet started."""
+    waiting = deque(chunks)
+
+    def drain() -> None:
+        try:
+            while True:
+                try:
+                    chunk = waiting.popleft()
+                except IndexError:
+                    return
+                work(chunk)
+        finally:
+            waiting.clear()
+
+    helpers = [_pool().submit(drain) for _ in range(min(threads, len(waiting)) - 1)]
+    drain()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()

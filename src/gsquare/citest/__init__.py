@@ -1,0 +1,1 @@
+"""The tests that users call: resolve a query, count, infer."""

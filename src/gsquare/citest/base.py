@@ -1,0 +1,95 @@
+"""The questions that every test answers, whatever it does to its columns first."""
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from gsquare._jit import Ints
+from gsquare.citest.crosstab import Crosstab
+from gsquare.citest.engine import Engine
+from gsquare.citest.queries import Labelled, Query, pair_queries, resolve, resolve_all
+from gsquare.counting.cache import CacheInfo, cache_info
+from gsquare.data.names import Columns, Names
+from gsquare.inference.result import Result, Results, result_from, results_from
+
+MAX_BATCH = 50_000_000
+
+
+class BaseTest(ABC):
+    """A test bound to its data. It never changes, and any number of threads may share it."""
+
+    _names: Names
+    _engine: Engine
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        """The column labels."""
+        return self._names.labels
+
+    def __call__(self, x: Columns, y: Columns, z: Columns = None) -> float:
+        """The p-value for "x is independent of y given z"."""
+        if not self._names.integers_are_positions:
+            raise ValueError(
+                "This table's integer labels are not 0, 1, 2, ... in order, and hosts call "
+                "t(x, y, z) with positions, so the call is ambiguous. Use t.test(x, y, z).pvalue, "
+                "which takes labels, or rename the columns."
+            )
+        return math.exp(self._engine.log_pvalue(resolve(self._names, x, y, z)))
+
+    def pvalue_at(self, positions: Sequence[int]) -> float:
+        """The p-value for the columns at positions (x, y, *z), whatever their labels."""
+        if len(self._all_positions.intersection(positions)) < len(positions):
+            x, y, *z = positions
+            Names(range(len(self._names))).find_disjoint(x=x, y=y, z=z)  # Names the fault.
+        return math.exp(self._engine.log_pvalue([1, 1, len(positions) - 2, *positions]))
+
+    @functools.cached_property
+    def _all_positions(self) -> frozenset[int]:
+        return frozenset(range(len(self._names)))
+
+    def test(self, x: Columns, y: Columns, z: Columns = None) -> Result:
+        """The full result. x and y may each be a list of columns, taken jointly."""
+        return result_from(self._engine.outcome(resolve(self._names, x, y, z)))
+
+    def test_many(self, queries: Iterable[Query]) -> Results:
+        """Test each (x, y) or (x, y, z), on all threads."""
+        return self._run(resolve_all(self._names, queries))
+
+    def pairwise(self, given: Columns = None) -> Results:
+        """Test every pair of the columns that are not in `given`."""
+        (z,) = self._names.find_disjoint(given=given)
+        others = np.delete(np.arange(len(self._names)), z)
+        if (n_pairs := math.comb(len(others), 2)) > MAX_BATCH:
+            raise ValueError(
+                f"{len(others):,} columns make {n_pairs:,} pairs, above the limit of "
+                f"{MAX_BATCH:,}. Choose fewer columns, or scan one target at a time."
+            )
+        first, second = np.triu_indices(len(others), 1)
+        return self._run(pair_queries(others[first], others[second], z))
+
+    def scan(self, target: Hashable, given: Columns = None) -> Results:
+        """Test `target` against every other column that is not in `given`."""
+        (x,), z = self._names.find_disjoint(target=[target], given=given)
+        return self._run(pair_queries(x, np.delete(np.arange(len(self._names)), [x, *z]), z))
+
+    @abstractmethod
+    def table(self, x: Columns, y: Columns, z: Columns = None) -> Crosstab:
+        """The counts behind a test, with expected counts and sparsity diagnostics."""
+
+    @abstractmethod
+    def fingerprint(self) -> tuple[str, dict[str, str]]:
+        """All that p-values depend on: a hash of the data, and the options as text."""
+
+    def cache_info(self) -> CacheInfo:
+        """How the table cache has done."""
+        return cache_info(self._engine.counter.cache)
+
+    def _run(self, queries: Ints) -> Results:
+        return results_from(self._engine.run(queries), Labelled(self._names, queries))
+
+    def __deepcopy__(self, _memo: Any) -> Self:
+        return self

@@ -1,0 +1,101 @@
+"""The conditional-independence test for categorical columns."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from gsquare._checks import refuse_unknown_options
+from gsquare.citest.base import BaseTest
+from gsquare.citest.crosstab import Crosstab, crosstab
+from gsquare.citest.options import (
+    CACHE_BYTES,
+    Calibration,
+    Missing,
+    Options,
+    Statistic,
+    SupportOption,
+)
+from gsquare.citest.queries import resolve, split
+from gsquare.data.dataset import Dataset
+from gsquare.data.names import Columns
+from gsquare.data.sources import read_table
+from gsquare.data.table import load_table
+
+
+class CITest(BaseTest):
+    """Tests whether X is independent of Y given Z, in a table of categories.
+
+    Args:
+        data: A 2-D array, a pandas, polars or pyarrow table, or a dict of columns. It is copied.
+        statistic: "g2" (2n times the conditional mutual information in nats) or "pearson".
+        calibration: How the statistic becomes a p-value. "auto" stays right on sparse tables;
+            "chi2" is the textbook reference; "moments" fits the exact null mean and variance;
+            a `Permutation` samples the null.
+        support: Which levels count towards the χ² reference's degrees of freedom: those
+            "observed" in each stratum, the "full" product, or all that a `Support` allows.
+            The last two imply calibration="chi2".
+        missing: "drop" a row from the tests of the columns it lacks, treat missing as a
+            "category", or "raise" an error.
+        weights: How many times each row was observed: an array, or a column's name.
+        cache_bytes: The most memory that cached tables may take.
+        n_jobs: Threads for batches and searches; -1 is one for each core.
+
+    Example:
+        >>> test = CITest({"rain": [0, 0, 0, 0, 1, 1, 1, 1], "wet": [0, 0, 0, 0, 1, 1, 1, 1]})
+        >>> round(test("rain", "wet"), 4)
+        0.0286
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        statistic: Statistic = "g2",
+        calibration: Calibration = "auto",
+        support: SupportOption = "observed",
+        missing: Missing = "drop",
+        weights: Any = None,
+        cache_bytes: int = CACHE_BYTES,
+        n_jobs: int = -1,
+        **unknown: None,
+    ) -> None:
+        if unknown:
+            refuse_unknown_options(unknown, list(inspect.signature(CITest).parameters)[1:-1])
+        options = Options(statistic, calibration, support, missing, cache_bytes, n_jobs)
+        self.__setstate__((Dataset(load_table(data, weights), missing), options))
+
+    def __getstate__(self) -> tuple[Dataset, Options]:
+        return self._data, self._options
+
+    def __setstate__(self, state: tuple[Dataset, Options]) -> None:
+        self._data, self._options = state
+        self._names = self._data.names
+        self._engine = self._options.engine(self._data)
+
+    def __repr__(self) -> str:
+        return f"<CITest on {self._data.n_rows:,} rows and {len(self._names):,} columns>"
+
+    def fingerprint(self) -> tuple[str, dict[str, str]]:
+        return self._data.digest(), self._options.describe()
+
+    def table(self, x: Columns, y: Columns, z: Columns = None) -> Crosstab:
+        return crosstab(self._engine.counter, *split(resolve(self._names, x, y, z)))
+
+
+def pvalue(x_values: Any, y_values: Any, z_values: Any = None, **options: Any) -> float:
+    """The p-value for one set of raw columns. `options` are `CITest`'s.
+
+    Each argument is one column, or a 2-D array or table whose columns are taken jointly.
+    """
+    columns: dict[str, Any] = {}
+    groups: list[list[str]] = []
+    for role, values in ("x", x_values), ("y", y_values), ("z", z_values):
+        if values is None or (role == "z" and isinstance(values, list | tuple) and not values):
+            named = {}
+        elif isinstance(values, dict) or hasattr(values, "columns") or np.ndim(values) == 2:
+            named = {f"{role}[{name}]": one for name, one in zip(*read_table(values), strict=True)}
+        else:
+            named = {role: values}
+        columns |= named
+        groups.append(list(named))
+    return CITest(columns, **{"cache_bytes": 0, "n_jobs": 1} | options)(*groups)

@@ -1,0 +1,60 @@
+"""A test's options, checked once."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gsquare._checks import check_choice, check_integer
+from gsquare._threads import thread_count
+from gsquare.citest.engine import Engine
+from gsquare.citest.support import DeclaredDof, Support
+from gsquare.counting.counter import Counter
+from gsquare.data.dataset import MISSING_POLICIES, Dataset
+from gsquare.inference.permutation import Permutation
+
+Statistic = Literal["g2", "pearson"]
+Calibration = Literal["auto", "chi2", "moments"] | Permutation
+SupportOption = Literal["observed", "full"] | Support
+Missing = Literal["drop", "category", "raise"]
+CACHE_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Options:
+    statistic: Statistic = "g2"
+    calibration: Calibration = "auto"
+    support: SupportOption = "observed"
+    missing: Missing = "drop"
+    cache_bytes: int = CACHE_BYTES
+    n_jobs: int = -1
+
+    def __post_init__(self) -> None:
+        check_choice("statistic", self.statistic, ("g2", "pearson"))
+        check_choice("missing", self.missing, MISSING_POLICIES)
+        check_integer("cache_bytes", self.cache_bytes, 0)
+        thread_count(self.n_jobs)
+        if self.calibration in ("permutation", Permutation):
+            raise ValueError("For a permutation test, pass calibration=gsquare.Permutation().")
+        if not isinstance(self.calibration, Permutation):
+            check_choice("calibration", self.calibration, ("auto", "chi2", "moments"))
+        if not isinstance(self.support, Support):
+            check_choice("support", self.support, ("observed", "full"))
+        if self.support != "observed" and self.calibration not in ("auto", "chi2"):
+            raise ValueError(
+                f"support sets the χ² law's degrees of freedom, but calibration="
+                f"{self.calibration!r} conditions on the observed margins and would ignore it. "
+                'Use calibration="chi2" or support="observed".'
+            )
+
+    def describe(self) -> dict[str, str]:
+        """The options that can change a p-value."""
+        names = "statistic", "calibration", "support", "missing"
+        return {name: str(getattr(self, name)) for name in names}
+
+    def engine(self, data: Dataset) -> Engine:
+        calibration, declared = self.calibration, None
+        if self.support != "observed":
+            support = self.support if isinstance(self.support, Support) else Support()
+            calibration, declared = "chi2", DeclaredDof(support, data)
+        counter = Counter(data, int(self.cache_bytes))
+        pearson = self.statistic == "pearson"
+        return Engine(counter, pearson, calibration, declared, thread_count(self.n_jobs))

@@ -1,0 +1,1 @@
+"""Column subsets in, contingency tables out. Nothing here knows any statistics."""

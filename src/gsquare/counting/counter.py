@@ -1,0 +1,101 @@
+"""The counting layer as Python sees it."""
+
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+
+from gsquare._jit import Indices, Ints, entry_point
+from gsquare.counting.cache import Cache, new_cache
+from gsquare.counting.dense import count_dense, dense_size
+from gsquare.counting.sparse import DROPPED, Z_IDS, number_rows
+from gsquare.counting.store import Scratch, Store, build_store, new_scratch
+from gsquare.counting.strata import NO_ROOM, count_strata
+from gsquare.data.dataset import Dataset
+
+MAX_TABLE_SIZE = 2**23
+MAX_TABLE_SIZE_A_ROW = 8
+
+
+class Counter:
+    """Counts subsets of a dataset's columns. Threads share its cache, each with its own scratch."""
+
+    def __init__(self, data: Dataset, cache_bytes: int) -> None:
+        self.data = data
+        self.store = build_store(data)
+        self.cache = new_cache(cache_bytes, len(data.names))
+        self.size_limit = max(MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW * data.n_rows)
+        self._local = threading.local()
+
+    @property
+    def scratch(self) -> Scratch:
+        if not hasattr(self._local, "scratch"):
+            self._local.scratch = new_scratch()
+        scratch: Scratch = self._local.scratch
+        return scratch
+
+    def make_room(self, columns: Ints, n_tested: int = 0, length: int = NO_ROOM) -> Scratch:
+        """Grow this thread's scratch for `columns`, whose strata need `length`, or refuse."""
+        if length > self.size_limit:
+            self.refuse_size(columns[:n_tested], length)
+        old = self.scratch
+        cells = dense_size(self.store, columns)
+        rows = old.ids.shape[1] if cells else max(self.data.n_rows, 256)
+        if cells > len(old.table) or rows > old.ids.shape[1] or length > len(old.strata):
+            strata = min(max(len(old.strata), 2 * length), self.size_limit)
+            self._local.scratch = new_scratch(max(cells, len(old.table)), strata, rows)
+        return self.scratch
+
+    def refuse_size(self, columns: Sequence[int] | Ints, size: int) -> None:
+        data = self.data
+        named = " and ".join(f"{data.names.labels[j]!r} ({data.kept[j]:,} levels)" for j in columns)
+        raise ValueError(
+            f"The table of {named} needs {size:,} cells, above the limit of "
+            f"{self.size_limit:,}. Drop columns that are identifiers, or merge rare levels."
+        )
+
+    def strata(self, columns: Ints, n_x: int, n_y: int) -> Ints:
+        """The strata of `n_x` columns against `n_y`, given the rest. The next count reuses them."""
+        scratch = self.scratch
+        while True:
+            length = _count_strata(self.store, self.cache, columns, n_x, n_y, scratch)
+            if NO_ROOM < length <= len(scratch.strata):
+                return scratch.strata[:length]
+            scratch = self.make_room(columns, n_x + n_y, length)
+
+    def occurring(self, subset: Sequence[int]) -> tuple[Ints, Ints]:
+        """The combinations of kept codes that occur, one in each row, and their counts."""
+        data, columns = self.data, np.array(subset, np.int64)
+        scratch = self.make_room(columns)
+        if cells := dense_size(self.store, columns):
+            _count_dense(self.store, self.cache, columns, scratch)
+            table = scratch.table[:cells].reshape(data.sizes[np.sort(columns)])
+            table = table.transpose(columns.argsort().argsort())
+            table = table[tuple(slice(kept) for kept in data.kept[columns])]
+            return np.argwhere(table), table[table > 0]
+        ids = scratch.ids[Z_IDS][: data.n_rows]
+        _number_rows(self.store, columns, ids, scratch)
+        rows = np.flatnonzero(ids != DROPPED)
+        counts = np.bincount(ids[rows], data.weights[rows] if len(data.weights) else None)
+        examples = np.empty(len(counts), np.int64)
+        examples[ids[rows]] = rows
+        codes = np.column_stack([data.codes(j, examples[counts > 0]) for j in subset])
+        return codes.astype(np.int64), counts[counts > 0].astype(np.int64)
+
+
+@entry_point
+def _count_strata(
+    store: Store, cache: Cache, columns: Ints, n_x: int, n_y: int, scratch: Scratch
+) -> int:
+    return count_strata(store, cache, columns, n_x, n_y, scratch)[0]
+
+
+@entry_point
+def _count_dense(store: Store, cache: Cache, columns: Ints, scratch: Scratch) -> None:
+    count_dense(store, cache, columns, scratch)
+
+
+@entry_point
+def _number_rows(store: Store, columns: Ints, ids: Indices, scratch: Scratch) -> None:
+    scratch.sorted_by[0] = -1
+    number_rows(store, columns, ids, scratch.ids, scratch.spare, False)

@@ -1,0 +1,123 @@
+"""Gets a dense table the cheapest way: from the cache, from bitmaps or from a histogram."""
+
+from gsquare._jit import Ints, kernel
+from gsquare.counting.bitmaps import bitmap_cost, count_with_bitmaps
+from gsquare.counting.cache import (
+    HITS,
+    MISSES,
+    Cache,
+    copy,
+    find_superset,
+    find_table,
+    store_table,
+    try_lock,
+    unlock,
+)
+from gsquare.counting.histogram import count_with_histogram, histogram_cost
+from gsquare.counting.store import FIRST_CODE, MAX_AXES, MAX_BITMAP_CELLS, SIZE, Scratch, Store
+
+MAX_DENSE_CELLS = 2**22
+_CELLS_A_ROW = 4  # With more, visiting the empty cells takes longer than sorting the rows.
+_NANOSECONDS_A_SUMMED_CELL = 2.0
+
+
+@kernel
+def dense_size(store: Store, columns: Ints) -> int:
+    """The cells in the dense table of `columns`, or 0 if it would outgrow the rows."""
+    limit = min(_CELLS_A_ROW * store.planes.shape[1] + 256, MAX_DENSE_CELLS)
+    cells = 1
+    for axis in range(len(columns)):
+        cells *= store.layout[SIZE, columns[axis]]
+        if cells > limit or axis == MAX_AXES:
+            return 0
+    return cells
+
+
+@kernel
+def count_dense(store: Store, cache: Cache, subset: Ints, scratch: Scratch) -> None:
+    """Fill `scratch.table`; its columns, rising, and strides go to `scratch.axes[0]` and `[1]`."""
+    n_axes = len(subset)
+    columns, strides, margins_at = scratch.axes[0][:n_axes], scratch.axes[1], scratch.axes[2]
+    for axis in range(n_axes):
+        rank = 0
+        for other in range(n_axes):
+            rank += subset[other] < subset[axis]
+        columns[rank], margins_at[axis] = subset[axis], -1
+    cells = 1
+    for axis in range(n_axes - 1, -1, -1):
+        strides[axis] = cells
+        cells *= store.layout[SIZE, columns[axis]]
+    table = scratch.table[:cells]
+    by_histogram = histogram_cost(store, n_axes)
+    if try_lock(cache):
+        cost = min(by_histogram, bitmap_cost(store, columns, margins_at))
+        hit = _read_cached(store, cache, columns, strides, cost, table, scratch.axes)
+        if not hit and cells <= MAX_BITMAP_CELLS:
+            _gather_margins(store, cache, columns, cells, margins_at, scratch.spare)
+        cache.state[HITS if hit else MISSES] += 1
+        unlock(cache)
+        if hit:
+            return
+    if cells <= MAX_BITMAP_CELLS and bitmap_cost(store, columns, margins_at) < by_histogram:
+        count_with_bitmaps(store, columns, strides, margins_at, table, scratch)
+    else:
+        count_with_histogram(store, columns, strides, table, scratch)
+    if try_lock(cache):
+        store_table(cache, columns, table)
+        unlock(cache)
+
+
+@kernel
+def _read_cached(
+    store: Store, cache: Cache, columns: Ints, strides: Ints, cost: float, table: Ints, axes: Ints
+) -> bool:
+    """Copy the table from the cache, or sum a superset if that beats the `cost` of counting."""
+    at = find_table(cache, columns, -1)
+    if at >= 0:
+        copy(cache.ring[at : at + len(table)], table)
+        return True
+    at = find_superset(cache, columns, 16 + int(cost / 16))
+    if at < 0:
+        return False
+    n_axes, cells, kept = cache.ring[at], 1, 0
+    sizes, steps, codes = axes[3], axes[4], axes[5]
+    for axis in range(n_axes):
+        column = cache.ring[at + 1 + axis]
+        sizes[axis], steps[axis], codes[axis] = store.layout[SIZE, column], 0, 0
+        cells *= sizes[axis]
+        if kept < len(columns) and column == columns[kept]:
+            steps[axis] = strides[kept]
+            kept += 1
+    if cells * _NANOSECONDS_A_SUMMED_CELL > cost:
+        return False
+    for cell in range(len(table)):
+        table[cell] = 0
+    cell = 0
+    for source in range(at + 1 + n_axes, at + 1 + n_axes + cells):
+        table[cell] += cache.ring[source]
+        for axis in range(n_axes - 1, -1, -1):
+            codes[axis] += 1
+            cell += steps[axis]
+            if codes[axis] < sizes[axis]:
+                break
+            codes[axis] = 0
+            cell -= sizes[axis] * steps[axis]
+    return True
+
+
+@kernel
+def _gather_margins(
+    store: Store, cache: Cache, columns: Ints, cells: int, margins_at: Ints, margins: Ints
+) -> None:
+    """Collect the known tables that lack one axis. A search has most from its last level."""
+    used = 0
+    for axis in range(len(columns)):
+        size = store.layout[SIZE, columns[axis]]
+        if len(columns) == 2:
+            source, at = store.totals, store.layout[FIRST_CODE, columns[1 - axis]]
+        else:
+            source, at = cache.ring, find_table(cache, columns, axis)
+        if at >= 0 and size > 1:
+            copy(source[at : at + cells // size], margins[used:])
+            margins_at[axis] = used
+            used += cells // size

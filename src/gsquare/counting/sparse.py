@@ -1,0 +1,86 @@
+"""Groups rows by the combinations of codes that occur, in memory that follows the rows."""
+
+import numpy as np
+
+from gsquare._jit import Indices, Ints, kernel
+from gsquare.counting.histogram import add_scaled
+from gsquare.counting.store import END_PLANE, FIRST_PLANE, KEPT, SIZE, Store
+
+# Rows of `Scratch.ids`.
+X_IDS, Y_IDS, Z_IDS, ORDER, DIGITS, SPARE = range(6)
+DROPPED = 2**32 - 1
+MAX_DIGIT = 2**14
+
+
+@kernel
+def number_rows(
+    store: Store, columns: Ints, ids: Indices, work: Indices, buckets: Ints, sort: bool
+) -> int:
+    """Give rows equal `ids` if they agree on `columns`, and `DROPPED` if they lack a value.
+
+    This is a radix sort, several columns to a digit, that renumbers after every pass, so no key
+    can overflow. It leaves the rows of each id together in `work[ORDER]`. If `sort` is false and
+    one digit is enough, it does not sort and returns 0; otherwise it returns the passes made.
+    """
+    n_rows = store.planes.shape[1]
+    digits, order = work[DIGITS][:n_rows], work[ORDER]
+    limit = max(256, min(n_rows, MAX_DIGIT))
+    for row in range(n_rows):
+        digits[row] = ids[row] = 0
+    base, passes = 1, 0
+    for axis in range(len(columns)):
+        column = columns[axis]
+        highest = store.layout[SIZE, column] - 1
+        for plane in range(store.layout[FIRST_PLANE, column], store.layout[END_PLANE, column]):
+            radix = min(highest, 255) + 1
+            if base * radix > limit:
+                _refine(ids, digits, order, work[SPARE], buckets[:base], passes)
+                base, passes = 1, passes + 1
+            add_scaled(digits, store.planes[plane], base)
+            base, highest = base * radix, highest >> 8
+    if sort or passes:
+        _refine(ids, digits, order, work[SPARE], buckets[:base], passes)
+        passes += 1
+    else:
+        for row in range(n_rows):
+            ids[row] = digits[row]
+    for axis in range(len(columns)):
+        _drop_missing(store, columns[axis], ids)
+    return passes
+
+
+@kernel
+def _refine(
+    ids: Indices, digits: Indices, order: Indices, spare: Indices, buckets: Ints, passes: int
+) -> None:
+    """Sort stably by digit, split the groups that differ in it, and clear the digits."""
+    for digit in range(len(buckets)):
+        buckets[digit] = 0
+    for row in range(len(digits)):
+        buckets[digits[row]] += 1
+    start = 0
+    for digit in range(len(buckets)):
+        start, buckets[digit] = start + buckets[digit], start
+    for i in range(len(digits)):
+        at = order[i] if passes else np.uint32(i)
+        spare[np.uint64(buckets[digits[at]])] = at
+        buckets[digits[at]] += 1
+    group, last_id, last_digit = 0, ids[spare[0]], digits[spare[0]]
+    for i in range(len(digits)):
+        order[i] = at = spare[i]
+        group += (ids[at] != last_id) | (digits[at] != last_digit)
+        last_id, last_digit = ids[at], digits[at]
+        ids[at], digits[at] = group, 0
+
+
+@kernel
+def _drop_missing(store: Store, column: int, ids: Indices) -> None:
+    missing, first = store.layout[KEPT, column], store.layout[FIRST_PLANE, column]
+    if missing == store.layout[SIZE, column]:
+        return
+    for row in range(store.planes.shape[1]):
+        code = 0
+        for plane in range(first, store.layout[END_PLANE, column]):
+            code += np.int64(store.planes[plane, row]) << 8 * (plane - first)
+        if code == missing:
+            ids[row] = DROPPED

@@ -1,0 +1,85 @@
+"""The rows as the counting kernels see them, and the scratch space that they work in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gsquare._jit import Bytes, Indices, Ints, Words
+from gsquare.data.dataset import Dataset
+
+MAX_AXES = 24  # Of a dense table.
+MAX_BITMAP_CELLS = 4096
+BLOCK_WORDS = 256  # Masks and cell indices are made a block at a time, to stay in L1 cache.
+BLOCK_ROWS = 2048
+_MAX_BITMAP_LEVELS = 16
+_MAX_WEIGHT_BITS = 3
+
+# Rows of `Store.layout`, which has an entry for each column.
+SIZE, KEPT, FIRST_CODE, FIRST_PLANE, END_PLANE, FIRST_BITMAP = range(6)
+
+
+class Store(NamedTuple):
+    """A `Dataset`'s arrays, and bitmaps of its rows.
+
+    The first `weight_bits` bitmaps are the bits of the rows' weights. Then each column with few
+    levels has one for every code but 0, from `layout[FIRST_BITMAP]`; the others have -1 there.
+    """
+
+    layout: Ints
+    planes: Bytes
+    totals: Ints
+    weights: Ints
+    bitmaps: Words
+    weight_bits: int
+
+
+def build_store(data: Dataset) -> Store:
+    weight_bits = int(data.weights.max(initial=1)).bit_length()
+    mapped = (data.sizes <= _MAX_BITMAP_LEVELS) & (weight_bits <= _MAX_WEIGHT_BITS)
+    weight_bits *= bool(mapped.any())
+    counts = (data.sizes - 1) * mapped
+    first = np.where(mapped, weight_bits + np.cumsum(counts) - counts, -1)
+    bitmaps = np.zeros((weight_bits + counts.sum(), -(-data.n_rows // 64)), np.uint64)
+    packed = bitmaps.view(np.uint8)[:, : -(-data.n_rows // 8)]
+    for bit in range(weight_bits):
+        weights = data.weights if len(data.weights) else np.ones(data.n_rows, np.uint8)
+        packed[bit] = np.packbits(weights & (1 << bit) != 0)
+    batch = max(1, 2**18 // data.n_rows)  # Short columns go together, to save calls.
+    for code in range(1, counts.max() + 1):
+        having = np.flatnonzero(counts >= code)
+        for start in range(0, len(having), batch):
+            columns = having[start : start + batch]
+            plane = data.first_plane[columns]
+            codes = data.planes[plane] if batch > 1 else data.planes[plane[0], np.newaxis]
+            packed[first[columns] + code - 1] = np.packbits(codes == code, axis=1)
+    planes = data.first_plane
+    layout = np.array([data.sizes, data.kept, data.first_code, planes[:-1], planes[1:], first])
+    return Store(layout, data.planes, data.totals, data.weights, bitmaps, weight_bits)
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory. `table`, `spare`, `strata` and `ids` grow on demand."""
+
+    axes: Ints  # A few numbers for each axis of a dense table.
+    masks: Words
+    index: Indices  # The cell of each row of a block.
+    table: Ints
+    spare: Ints
+    strata: Ints
+    ids: Indices  # A few numbers for each row, when counting sparsely.
+    sorted_by: Ints  # The columns by which `ids` is now sorted, after their number.
+
+
+def new_scratch(cells: int = 0, strata: int = 0, rows: int = 0) -> Scratch:
+    """Room for a dense table of `cells` cells, `strata` numbers of output and `rows` rows."""
+    cells = max(cells, MAX_BITMAP_CELLS)
+    return Scratch(
+        axes=np.empty((10, MAX_AXES + 1), np.int64),
+        masks=np.empty((MAX_AXES + 1, BLOCK_WORDS), np.uint64),
+        index=np.empty(BLOCK_ROWS, np.uint32),
+        table=np.empty(cells, np.int64),
+        spare=np.empty(max(2 * cells + 8, MAX_AXES * MAX_BITMAP_CELLS // 2), np.int64),
+        strata=np.empty(max(strata, 4 * cells), np.int64),
+        ids=np.empty((6, rows), np.uint32),
+        sorted_by=np.full(MAX_AXES + 1, -1, np.int64),
+    )

@@ -1,0 +1,173 @@
+"""Lays a query's counts out as *strata*: one X-by-Y table for each value of Z.
+
+Strata follow each other in one array, each as [height, width, n, row totals, column totals,
+cells]. Empty rows and columns are left out, and so are strata with a single row or column, which
+say nothing about dependence.
+"""
+
+import numpy as np
+
+from gsquare._jit import Indices, Ints, kernel
+from gsquare.counting.cache import MISSES, Cache, copy
+from gsquare.counting.dense import count_dense, dense_size
+from gsquare.counting.sparse import (
+    DIGITS,
+    DROPPED,
+    ORDER,
+    SPARE,
+    X_IDS,
+    Y_IDS,
+    Z_IDS,
+    number_rows,
+)
+from gsquare.counting.store import KEPT, Scratch, Store
+
+HEADER = 3
+NO_ROOM = -1
+
+
+@kernel
+def stratum_at(strata: Ints, at: int) -> tuple[int, Ints, Ints, int]:
+    """A stratum's n, row totals and column totals, and where the next stratum starts."""
+    height, width = strata[at], strata[at + 1]
+    middle = at + HEADER + height
+    end = middle + width + height * width
+    return strata[at + 2], strata[at + HEADER : middle], strata[middle : middle + width], end
+
+
+@kernel
+def count_strata(
+    store: Store, cache: Cache, columns: Ints, n_x: int, n_y: int, scratch: Scratch
+) -> tuple[int, int]:
+    """Fill `scratch.strata` for `columns`: `n_x` of X, `n_y` of Y, then those of Z.
+
+    Returns the length filled, or `NO_ROOM`; and the total weight of the rows used. A length
+    beyond `scratch.strata` is the room that was needed.
+    """
+    x, y, z = columns[:n_x], columns[n_x : n_x + n_y], columns[n_x + n_y :]
+    cells = dense_size(store, columns)
+    if cells > len(scratch.table) or (cells == 0 and scratch.ids.shape[1] == 0):
+        return NO_ROOM, 0
+    if cells:
+        count_dense(store, cache, columns, scratch)
+        return _from_table(store.layout[KEPT], x, y, z, scratch)
+    cache.state[MISSES] += 1
+    ids, sorted_by = scratch.ids, scratch.sorted_by
+    for side in range(2):
+        if number_rows(store, y if side else x, ids[X_IDS + side], ids, scratch.spare, False):
+            sorted_by[0] = -1
+    shared = sorted_by[0] == len(z)  # Tests in a row on one Z share its sorted rows.
+    for axis in range(len(z)):
+        shared = shared and sorted_by[axis + 1] == z[axis]
+    if not shared:
+        number_rows(store, z, ids[Z_IDS], ids, scratch.spare, True)
+        sorted_by[0] = -1
+        if len(z) < len(sorted_by):
+            sorted_by[0] = len(z)
+            copy(z, sorted_by[1:])
+    return _from_sorted_rows(ids, store.planes.shape[1], store.weights, scratch.strata)
+
+
+@kernel
+def _list_offsets(kept: Ints, columns: Ints, axes: Ints, offsets: Ints) -> int:
+    """List the dense table's offset for each kept combination of `columns`; return how many."""
+    offsets[0], length = 0, 1
+    for column in columns:
+        axis = 0
+        while axes[0, axis] != column:
+            axis += 1
+        for code in range(1, kept[column]):
+            for i in range(length):
+                offsets[code * length + i] = offsets[i] + code * axes[1, axis]
+        length *= kept[column]
+    return length
+
+
+@kernel
+def _from_table(kept: Ints, x: Ints, y: Ints, z: Ints, scratch: Scratch) -> tuple[int, int]:
+    table, strata, spare = scratch.table, scratch.strata, scratch.spare
+    n_x = _list_offsets(kept, x, scratch.axes, spare)
+    n_y = _list_offsets(kept, y, scratch.axes, spare[n_x:])
+    n_z = _list_offsets(kept, z, scratch.axes, spare[n_x + n_y :])
+    x_offsets, y_offsets, z_offsets = spare, spare[n_x:], spare[n_x + n_y :]
+    live = spare[n_x + n_y + n_z :]  # The offsets of a stratum's non-empty rows, then columns.
+    at = total = 0
+    for k in range(n_z):
+        cells, margins = table[z_offsets[k] :], strata[at + HEADER :]
+        lines = n = 0
+        for i in range(n_x):
+            margins[lines], live[lines] = _sum_at(cells, x_offsets[i], y_offsets, n_y), x_offsets[i]
+            n += margins[lines]
+            lines += margins[lines] > 0
+        total += n
+        height = lines
+        if height < 2:
+            continue
+        for j in range(n_y):
+            margins[lines], live[lines] = _sum_at(cells, y_offsets[j], live, height), y_offsets[j]
+            lines += margins[lines] > 0
+        if lines - height < 2:
+            continue
+        strata[at], strata[at + 1], strata[at + 2] = height, lines - height, n
+        at += HEADER + lines
+        for i in range(height):
+            for j in range(height, lines):
+                strata[np.uint64(at)] = cells[np.uint64(live[i] + live[np.uint64(j)])]
+                at += 1
+    return at, total
+
+
+@kernel
+def _sum_at(cells: Ints, start: int, offsets: Ints, length: int) -> int:
+    total = 0
+    for i in range(length):
+        total += cells[np.uint64(start + offsets[i])]
+    return total
+
+
+@kernel
+def _from_sorted_rows(ids: Indices, n_rows: int, weights: Ints, strata: Ints) -> tuple[int, int]:
+    x_ids, y_ids, z_ids, order = ids[X_IDS], ids[Y_IDS], ids[Z_IDS], ids[ORDER]
+    x_lines, y_lines = ids[DIGITS], ids[SPARE]  # An id's line in this stratum, from 1.
+    for i in range(max(n_rows, 256)):
+        x_lines[i] = y_lines[i] = 0
+    at = total = stop = 0
+    while stop < n_rows:
+        start, stratum = stop, z_ids[order[stop]]
+        height = width = n = 0
+        while stop < n_rows and z_ids[order[stop]] == stratum:
+            row = order[stop]
+            stop += 1
+            if stratum != DROPPED and x_ids[row] != DROPPED and y_ids[row] != DROPPED:
+                n += weights[row] if len(weights) else 1
+                if x_lines[x_ids[row]] == 0:
+                    x_lines[x_ids[row]] = height = height + 1
+                if y_lines[y_ids[row]] == 0:
+                    y_lines[y_ids[row]] = width = width + 1
+        total += n
+        if height > 1 and width > 1:
+            end = at + HEADER + height + width + height * width
+            if end <= len(strata):
+                _tabulate(ids, order[start:stop], weights, height, width, strata[at:end])
+                strata[at], strata[at + 1], strata[at + 2] = height, width, n
+            at = end
+        for row in order[start:stop]:
+            if x_ids[row] != DROPPED and y_ids[row] != DROPPED:
+                x_lines[x_ids[row]] = y_lines[y_ids[row]] = 0
+    return at, total
+
+
+@kernel
+def _tabulate(
+    ids: Indices, rows: Indices, weights: Ints, height: int, width: int, stratum: Ints
+) -> None:
+    for i in range(len(stratum)):
+        stratum[i] = 0
+    for row in rows:
+        if ids[X_IDS, row] != DROPPED and ids[Y_IDS, row] != DROPPED:
+            i = np.int64(ids[DIGITS, ids[X_IDS, row]]) - 1
+            j = np.int64(ids[SPARE, ids[Y_IDS, row]]) - 1
+            weight = weights[row] if len(weights) else 1
+            stratum[HEADER + i] += weight
+            stratum[HEADER + height + j] += weight
+            stratum[HEADER + height + width + i * width + j] += weight

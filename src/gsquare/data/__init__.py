@@ -1,0 +1,1 @@
+"""Any table in, immutable encoded columns out. All validation of data happens here."""

@@ -1,0 +1,1 @@
+"""Tables in, results out: statistics, null distributions and their tails. Nothing here sees rows."""

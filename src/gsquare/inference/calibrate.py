@@ -1,0 +1,126 @@
+"""From strata to a p-value, by the method asked for or the one that `auto` picks."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gsquare._jit import Floats, Ints, kernel
+from gsquare.inference.enumeration import Walk, new_walk
+from gsquare.inference.exact import Convolution, log_exact_tail, new_convolution
+from gsquare.inference.moments import FACTORS, null_moments
+from gsquare.inference.shape import count_outcomes, free_cumulants
+from gsquare.inference.statistic import observe
+from gsquare.inference.tails import log_gamma_tail, log_shifted_gamma_tail, log_tail_bound
+
+METHODS = ("chi2", "moments", "exact", "permutation", "auto")
+CHI2, MOMENTS, EXACT, PERMUTATION, AUTO = range(len(METHODS))
+
+# The fields of one test's outcome.
+N_FIELDS = 9
+LOG_P, STATISTIC, DOF, N, MEAN, VARIANCE, METHOD, G2, G2_MEAN = range(N_FIELDS)
+
+# The rule for `auto`; docs/statistics.md explains each threshold.
+_CHI2_EXPECTED = 400.0
+_CHI2_EXPECTED_A_ROOT_DOF = 50.0
+_SERIES_EXPECTED = 12.0
+_PRECISE_SERIES_EXPECTED = 100.0
+_PRECISE_DOF = 1000
+_LOG_UNREMARKABLE = math.log(0.25)
+_LOG_OVERWHELMING = math.log(1e-12)
+_FEW_OUTCOMES = 30.0
+_LISTED_OUTCOMES = 300.0
+_LUMPY_OUTCOMES = 3000.0
+_SMOOTH_VARIANCE = 3.0
+_MOST_SMOOTH_CELLS = 6
+
+
+class Workspace(NamedTuple):
+    """One thread's working memory for inference."""
+
+    factors: Floats
+    walk: Walk
+    convolution: Convolution
+
+
+def new_workspace(size_limit: int) -> Workspace:
+    """Room for any stratum of up to `size_limit` cells."""
+    return Workspace(np.empty((math.isqrt(size_limit) + 3, FACTORS)), new_walk(), new_convolution())
+
+
+@kernel
+def calibrate(
+    strata: Ints,
+    pearson: bool,
+    method: int,
+    declared_dof: float,
+    log_decisive: float,
+    work: Workspace,
+    outcome: Floats,
+) -> None:
+    """Fill `outcome`. A `declared_dof` that is not negative replaces the observed one.
+
+    Where a bound shows that ln p is below `log_decisive`, the bound stands in for it, and the
+    moments are not computed. Every `auto` p-value obeys that bound, so no decision changes.
+    """
+    statistic, observed_dof, least_expected = observe(strata, pearson)
+    dof = declared_dof if declared_dof >= 0 else float(observed_dof)
+    outcome[STATISTIC], outcome[DOF] = statistic, dof
+    bound = log_tail_bound(statistic, dof) if method == AUTO and dof and not pearson else 0.0
+    if bound < log_decisive:
+        outcome[LOG_P] = bound
+        return
+    ample = max(_CHI2_EXPECTED, _CHI2_EXPECTED_A_ROOT_DOF * math.sqrt(dof))
+    if method == CHI2 or (method == AUTO and dof and least_expected >= ample):
+        method, mean, variance = CHI2, dof, 2 * dof if observed_dof else 0.0
+    else:
+        mean, variance = moments_for(strata, pearson, method, dof, work)
+    log_p = log_gamma_tail(mean * mean / variance, statistic * mean / variance) if variance else 0.0
+    if method == AUTO and variance:
+        log_p, method = _refine(strata, pearson, statistic, mean, variance, log_p, bound, work)
+    outcome[LOG_P], outcome[MEAN], outcome[VARIANCE] = min(log_p, bound), mean, variance
+    outcome[METHOD] = MOMENTS if method == AUTO else method
+
+
+@kernel
+def moments_for(
+    strata: Ints, pearson: bool, method: int, dof: float, work: Workspace
+) -> tuple[float, float]:
+    precise = method != AUTO or dof > _PRECISE_DOF  # The series' small bias adds up over cells.
+    well_filled = _PRECISE_SERIES_EXPECTED if precise else _SERIES_EXPECTED
+    return null_moments(strata, pearson, well_filled, work.walk.weights[0], work.factors)
+
+
+@kernel
+def _refine(
+    strata: Ints,
+    pearson: bool,
+    statistic: float,
+    mean: float,
+    variance: float,
+    log_p: float,
+    bound: float,
+    work: Workspace,
+) -> tuple[float, int]:
+    """Improve on the two-moment `log_p` where it may be wrong enough to matter."""
+    scale = variance / mean
+    if bound < _LOG_OVERWHELMING:  # Far out, G² falls off as χ² does, whose scale is 2.
+        return log_shifted_gamma_tail(mean, variance, max(scale, 2.0), statistic), MOMENTS
+    smooth = math.inf
+    outcomes, n_smooth = count_outcomes(strata, smooth, _LISTED_OUTCOMES)
+    if log_p > _LOG_UNREMARKABLE and outcomes > _FEW_OUTCOMES:
+        return log_p, MOMENTS
+    if outcomes > _LISTED_OUTCOMES:
+        smooth = _SMOOTH_VARIANCE
+        outcomes, n_smooth = count_outcomes(strata, smooth, _LUMPY_OUTCOMES)
+    if outcomes <= _LUMPY_OUTCOMES and n_smooth <= _MOST_SMOOTH_CELLS and outcomes > 1:
+        negligible = max(1e-12 * math.exp(min(log_p, bound)), 1e-40)
+        log_exact = log_exact_tail(
+            strata, statistic, pearson, smooth, negligible, work.walk, work.convolution
+        )
+        if not math.isnan(log_exact):
+            return log_exact, EXACT
+    _, second, third = free_cumulants(strata, 0.0, pearson, work.walk.weights[0])
+    if second > 0:
+        scale = max(third / (2 * second), scale / 2)
+    return log_shifted_gamma_tail(mean, variance, scale, statistic), MOMENTS

@@ -1,0 +1,174 @@
+"""The tail of a lumpy null: enumerate each stratum's outcomes and convolve them.
+
+What is too rich to enumerate is nearly continuous, and enters as one gamma term.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gsquare._jit import Floats, Ints, kernel
+from gsquare.counting.strata import stratum_at
+from gsquare.inference.enumeration import (
+    MASS,
+    MAX_FREE_CELLS,
+    VALUE,
+    Walk,
+    list_outcomes,
+    load_margins,
+)
+from gsquare.inference.shape import free_cumulants
+from gsquare.inference.tails import log_shifted_gamma_tail
+
+MAX_STRATA = 256
+MAX_STEPS = 20_000
+TIE = 1e-9  # Statistics this close, relative to their size, count as equal.
+_MAX_ATOMS = 8192
+_UNMERGED = 4096  # Up to this many sums are kept apart, and so are exact.
+_BUCKETS = 192
+_COARSE_BUCKETS = 48
+
+
+class Convolution(NamedTuple):
+    """Scratch for laws, each a list of (value, mass) atoms."""
+
+    atoms: Floats  # The laws of all the strata.
+    spans: Ints  # For each stratum: sort key, place in the strata, first atom, end of atoms.
+    laws: Floats  # The law of the sum so far, and the next one.
+
+
+def new_convolution() -> Convolution:
+    return Convolution(
+        np.empty((_MAX_ATOMS, 2)), np.empty((MAX_STRATA, 4), np.int64), np.empty((2, _MAX_ATOMS, 2))
+    )
+
+
+@kernel
+def log_exact_tail(
+    strata: Ints,
+    observed: float,
+    pearson: bool,
+    smooth: float,
+    negligible: float,
+    walk: Walk,
+    work: Convolution,
+) -> float:
+    """ln P(statistic ≥ observed), or NaN if that is too much work."""
+    n_strata = _order_strata(strata, work.spans)
+    target, budget, used = observed - TIE * (1 + observed), MAX_STEPS, 0
+    for s in range(n_strata):
+        n, rows, columns, _ = stratum_at(strata, work.spans[s, 1])
+        height, width = load_margins(n, rows, columns, walk)
+        atoms = work.atoms[used:]
+        n_atoms, steps = list_outcomes(
+            n, height, width, pearson, smooth, target, negligible, budget, walk, atoms
+        )
+        if n_atoms == 0 or used + n_atoms == _MAX_ATOMS:
+            return math.nan
+        # Only what a stratum adds to its least value can bring the sum to the target.
+        least = target
+        for i in range(n_atoms):
+            least = min(least, atoms[i, VALUE])
+        for i in range(n_atoms):
+            atoms[i, VALUE] -= least
+        work.spans[s, 2], work.spans[s, 3] = used, used + n_atoms
+        target, budget, used = target - least, budget - steps, used + n_atoms
+        if target <= 0:
+            return 0.0
+    if n_strata == 0:
+        return math.nan
+    mean, variance, third = free_cumulants(strata, smooth, pearson, walk.weights[0])
+    law, tail, blur = _add_strata(work, n_strata, target, variance > 0)
+    for i in range(len(law)):
+        if law[i, MASS] > 0 and variance > 0:
+            rest = target - law[i, VALUE]
+            log_share = log_shifted_gamma_tail(mean, variance, third / (2 * variance), rest)
+            tail += law[i, MASS] * math.exp(log_share)
+        elif law[i, VALUE] >= target - blur:
+            tail += law[i, MASS]
+    return math.log(min(max(tail, negligible), 1.0))
+
+
+@kernel
+def _order_strata(strata: Ints, spans: Ints) -> int:
+    """Sort the strata by a key of their margins, as merging atoms depends on the order.
+
+    Returns their number, or 0 if they are too many or one is too large.
+    """
+    n_strata = at = 0
+    while at < len(strata):
+        n, rows, columns, end = stratum_at(strata, at)
+        if n_strata == MAX_STRATA or (len(rows) - 1) * (len(columns) - 1) > MAX_FREE_CELLS:
+            return 0
+        key = (min(n, 2**20) << 42) + _scramble(rows) * _scramble(columns) % 2**42
+        place = n_strata
+        while place and spans[place - 1, 0] > key:
+            spans[place, 0], spans[place, 1] = spans[place - 1, 0], spans[place - 1, 1]
+            place -= 1
+        spans[place, 0], spans[place, 1] = key, at
+        n_strata, at = n_strata + 1, end
+    return n_strata
+
+
+@kernel
+def _scramble(totals: Ints) -> int:
+    key = 1
+    for total in totals:
+        key = key * (total % 2**30 + 1_013_904_223) % (2**31 - 1)
+    return key
+
+
+@kernel
+def _add_strata(
+    work: Convolution, n_strata: int, target: float, coarse: bool
+) -> tuple[Floats, float, float]:
+    """The law of the sum below `target`, the mass beyond, and how far merging may have moved ties."""
+    law, spare = work.laws[0], work.laws[1]
+    law[0, VALUE], law[0, MASS] = 0.0, 1.0
+    size, tail, blur = 1, 0.0, 0.0
+    for s in range(n_strata):
+        atoms = work.atoms[work.spans[s, 2] : work.spans[s, 3]]
+        buckets = _COARSE_BUCKETS if coarse else _BUCKETS
+        merge = blur > 0 or size * len(atoms) > (buckets if coarse else _UNMERGED)
+        if s == n_strata - 1 and not coarse:
+            merge = False  # The last sums are only compared with the target.
+        elif merge:
+            blur = target / buckets / 2
+        reach = target if coarse else target - blur * (s == n_strata - 1)
+        keep = coarse or s < n_strata - 1
+        size, beyond = _convolve(law[:size], atoms, reach, buckets if merge else 0, keep, spare)
+        law, spare, tail = spare, law, tail + beyond
+    return law[:size], tail, blur
+
+
+@kernel
+def _convolve(
+    first: Floats, second: Floats, target: float, buckets: int, keep: bool, sums: Floats
+) -> tuple[int, float]:
+    """Fill `sums` with the atoms below `target`; return their number, and the mass beyond.
+
+    With `buckets`, close sums merge into one atom at their mean.
+    """
+    for bucket in range(buckets):
+        sums[bucket, VALUE] = sums[bucket, MASS] = 0.0
+    scale = (buckets - 1 / math.pi) / target  # Irrational: no lattice value sits on a boundary.
+    size, beyond = 0, 0.0
+    for i in range(len(first)):
+        for j in range(len(second)):
+            value, mass = first[i, VALUE] + second[j, VALUE], first[i, MASS] * second[j, MASS]
+            if value >= target:
+                beyond += mass
+            elif buckets:
+                bucket = np.uint64(value * scale)
+                sums[bucket, VALUE] += value * mass
+                sums[bucket, MASS] += mass
+            elif keep:
+                sums[size, VALUE], sums[size, MASS] = value, mass
+                size += 1
+    for bucket in range(buckets):
+        if sums[bucket, MASS] > 0:
+            mass = sums[bucket, MASS]
+            sums[size, VALUE], sums[size, MASS] = sums[bucket, VALUE] / mass, mass
+            size += 1
+    return size, beyond

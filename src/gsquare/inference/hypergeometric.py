@@ -1,0 +1,73 @@
+"""The null law of one cell, given its row total, column total and n."""
+
+import math
+
+from gsquare._jit import Floats, kernel
+from gsquare.inference.statistic import cell_term, log_expectation
+
+WINDOW = 1024
+
+
+@kernel
+def cell_variance(n: int, row: int, column: int) -> float:
+    return (row * float(n - row)) * (column * float(n - column)) / (n * float(n) * (n - 1))
+
+
+@kernel
+def likely_counts(
+    n: int, row: int, column: int, negligible: float, weights: Floats
+) -> tuple[int, int, int, float]:
+    """Fill `weights` with multiples of P(cell = first + step * i), down to `negligible`.
+
+    Returns first, step, how many were filled and their sum. The walk is over the smallest cell of
+    the 2×2 table around this one, which starts near zero and fixes the others.
+    """
+    origin, step = 0, 1
+    if 2 * row > n:
+        origin, step, row = column, -1, n - row
+    if 2 * column > n:
+        origin, step, column = origin + step * row, -step, n - column
+    mean, start = row * float(column) / n, 0
+    if mean > 30:
+        start = max(0, int(mean - math.sqrt(-2 * mean * math.log(negligible))))
+    count, left, below = float(start), float(row - start), float(column - start)
+    corner = float(n - row - column + start)
+    weight, total, length = 1.0, 0.0, 0
+    while weight > negligible * total and length < len(weights):
+        weights[length] = weight
+        total += weight
+        length += 1
+        count += 1
+        corner += 1
+        weight *= left * below / (count * corner)
+        left -= 1
+        below -= 1
+    return origin + step * start, step, length, total
+
+
+@kernel
+def fourfold_cumulants(
+    n: int, row: int, column: int, pearson: bool, weights: Floats
+) -> tuple[float, float, float]:
+    """The statistic's first three cumulants for the 2×2 table with these margins."""
+    first, step, length, total = likely_counts(n, row, column, 1e-13, weights)
+    values, mean = weights[WINDOW // 2 :], 0.0
+    for i in range(length):
+        values[i] = 0.0
+    for corner in range(4):
+        own_row, own_column = n - row if corner & 1 else row, n - column if corner & 2 else column
+        expected = own_row * float(own_column) / n
+        log_expected = log_expectation(own_row, own_column, n)
+        for i in range(length):
+            count = row - first - step * i if corner & 2 else first + step * i
+            count = own_column - count if corner & 1 else count
+            values[i] += cell_term(count, expected, log_expected, pearson)
+    for i in range(length):
+        mean += weights[i] * values[i]
+    mean /= total
+    second = third = 0.0
+    for i in range(length):
+        deviation = values[i] - mean
+        second += weights[i] * deviation * deviation
+        third += weights[i] * deviation * deviation * deviation
+    return mean, second / total, third / total

@@ -1,0 +1,157 @@
+"""Monte Carlo p-values from tables drawn with the observed margins."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from gsquare._checks import check_integer
+from gsquare._jit import Floats, Ints, entry_point, kernel
+from gsquare.counting.strata import stratum_at
+from gsquare.inference.exact import TIE
+from gsquare.inference.hypergeometric import cell_variance
+from gsquare.inference.statistic import cell_term, log_expectation
+
+_TABULATED = 4096
+_LOG_FACTORIALS = np.array([math.lgamma(k + 1) for k in range(_TABULATED)])
+_FIRST_BATCH = 64
+_DRAWS_A_BATCH = 1 << 20  # Python gets a turn between batches, so that Ctrl-C works.
+
+
+@dataclass(frozen=True, init=False)
+class Permutation:
+    """Calibrate by shuffling X against Y within each stratum: p = (b + 1) / (m + 1).
+
+    Args:
+        n_resamples: m, the number of shuffles. b of them give a statistic at least as large.
+        rng: A seed, a numpy generator to draw one from, or None for a fresh one.
+        stop_after: Stop as soon as b reaches this number, and report b over the shuffles made
+            (Besag and Clifford's rule). Large p-values then come quickly; small ones are unchanged.
+    """
+
+    n_resamples: int
+    rng: int
+    stop_after: int | None
+
+    def __init__(
+        self,
+        n_resamples: int = 9999,
+        rng: int | np.random.Generator | None = 0,
+        stop_after: int | None = None,
+    ) -> None:
+        if not isinstance(rng, int | np.integer):
+            rng = int(np.random.default_rng(rng).integers(2**63))
+        if stop_after is not None:
+            stop_after = check_integer("stop_after", stop_after, 1)
+        object.__setattr__(self, "n_resamples", check_integer("n_resamples", n_resamples, 1))
+        object.__setattr__(self, "rng", check_integer("rng", rng, 0))
+        object.__setattr__(self, "stop_after", stop_after)
+
+    def pvalue(self, strata: Ints, observed: float, pearson: bool) -> float:
+        margins = _canonical_margins(strata)
+        # Seeded by the margins alone, so neither threads nor the order of anything matters.
+        generator = np.random.default_rng([self.rng, *margins.tolist()])
+        state = generator.integers(2**64, size=1, dtype=np.uint64)
+        left = np.empty(len(margins), np.int64)
+        largest_batch = max(1, _DRAWS_A_BATCH // len(strata))
+        made = extreme = 0
+        while made < self.n_resamples:
+            batch = np.zeros(min(max(made, _FIRST_BATCH), largest_batch, self.n_resamples - made))
+            _draw_statistics(margins, pearson, state, left, batch)
+            hits = np.flatnonzero(batch >= observed - TIE * (1 + observed))
+            if self.stop_after and extreme + len(hits) >= self.stop_after:
+                return self.stop_after / (made + int(hits[self.stop_after - extreme - 1]) + 1)
+            made, extreme = made + len(batch), extreme + len(hits)
+        return (extreme + 1) / (made + 1)
+
+
+def _canonical_margins(strata: Ints) -> Ints:
+    """For each distinct stratum, in sorted order: copies, height, width, then the totals."""
+    copies: Counter[tuple[int, ...]] = Counter()
+    at = 0
+    while at < len(strata):
+        _, rows, columns, at = stratum_at(strata, at)
+        first, second = sorted([sorted(rows.tolist()), sorted(columns.tolist())])
+        copies[len(first), len(second), *first, *second] += 1
+    return np.array([value for key in sorted(copies) for value in (copies[key], *key)], np.int64)
+
+
+@entry_point
+def _draw_statistics(
+    margins: Ints, pearson: bool, state: np.ndarray, left: Ints, statistics: Floats
+) -> None:
+    at = 0
+    while at < len(margins):
+        copies, height, width = margins[at], margins[at + 1], margins[at + 2]
+        rows = margins[at + 3 : at + 3 + height]
+        at += 3 + height + width
+        for _ in range(copies):
+            for i in range(len(statistics)):
+                statistics[i] += _draw_table(rows, margins[at - width : at], pearson, state, left)
+
+
+@kernel
+def _draw_table(rows: Ints, columns: Ints, pearson: bool, state: np.ndarray, left: Ints) -> float:
+    """Draw a table a cell at a time, each from its law given the earlier; return its statistic."""
+    n = 0
+    for j in range(len(columns)):
+        left[j] = columns[j]
+        n += columns[j]
+    statistic, unplaced = 0.0, n
+    for row in rows:
+        pool, wanted = unplaced, row
+        for j in range(len(columns)):
+            count = _draw_count(pool, wanted, left[j], state)
+            log_expected = log_expectation(row, columns[j], n)
+            statistic += cell_term(count, row * float(columns[j]) / n, log_expected, pearson)
+            pool, wanted = pool - left[j], wanted - count
+            left[j] -= count
+        unplaced -= row
+    return statistic
+
+
+@kernel
+def _draw_count(n: int, row: int, column: int, state: np.ndarray) -> int:
+    """A hypergeometric count by Stadlober's ratio of uniforms, whose cost does not grow with n."""
+    lowest, highest = max(0, row + column - n), min(row, column)
+    if lowest == highest:
+        return lowest
+    centre = row * float(column) / n + 0.5
+    spread = math.sqrt(8 / math.e * (cell_variance(n, row, column) + 0.5)) + 3 - math.sqrt(12 / math.e)
+    mode = min(max(int((row + 1.0) * (column + 1.0) / (n + 2)), lowest), highest)
+    while True:
+        height = _uniform(state)
+        proposal = centre + spread * (_uniform(state) - 0.5) / height
+        if lowest <= proposal < highest + 1:
+            count = int(proposal)
+            shift = count - mode
+            log_odds = (
+                _log_rise(mode, shift)
+                + _log_rise(row - mode, -shift)
+                + _log_rise(column - mode, -shift)
+                + _log_rise(n - row - column + mode, shift)
+            )
+            if 2 * math.log(height) <= -log_odds:
+                return count
+
+
+@kernel
+def _log_rise(k: int, shift: int) -> float:
+    """ln((k + shift)! / k!), accurate however large k is."""
+    if max(k, k + shift) < _TABULATED:
+        return float(_LOG_FACTORIALS[k + shift] - _LOG_FACTORIALS[k])
+    if min(k, k + shift) < _TABULATED // 2:
+        return math.lgamma(k + shift + 1.0) - math.lgamma(k + 1.0)
+    end = float(k + shift)
+    stirling = (end + 0.5) * math.log1p(shift / k) + shift * (math.log(k) - 1)
+    return stirling - shift / (12 * end * k)
+
+
+@kernel
+def _uniform(state: np.ndarray) -> float:
+    """The next number in (0, 1) from SplitMix64. numpy's generators need reference counting."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = (state[0] ^ state[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return (float((bits ^ bits >> np.uint64(31)) >> np.uint64(12)) + 0.5) / 2.0**52

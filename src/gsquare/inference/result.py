@@ -1,0 +1,154 @@
+"""What a test returns: `Result` for one, `Results` for many."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gsquare._checks import check_choice
+from gsquare._jit import Floats, Ints
+from gsquare.inference.calibrate import METHODS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Adjustment = Literal["bh", "by", "holm", "bonferroni"]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """The outcome of one test.
+
+    Attributes:
+        statistic: G², or Pearson's X².
+        dof: The degrees of freedom ν.
+        pvalue: The null probability of a statistic at least this large.
+        log_pvalue: Its natural logarithm, finite even where `pvalue` underflows to 0.
+        bits: The plug-in information, G² / (2 n ln 2).
+        bits_corrected: `bits` less its null mean. It can be negative.
+        z_dn: The statistic less `null_mean`, in null standard deviations.
+        z_cdf: The standard normal score with the same p-value.
+        n: The rows used, or their total weight.
+        null_mean: The statistic's mean under the null.
+        null_var: Its variance under the null.
+        calibration: The method that gave p: "chi2", "moments", "exact" or "permutation".
+        informative: False if the data could not have shown dependence; p is then 1.
+    """
+
+    statistic: float
+    dof: int
+    pvalue: float
+    log_pvalue: float
+    bits: float
+    bits_corrected: float
+    z_dn: float
+    z_cdf: float
+    n: int
+    null_mean: float
+    null_var: float
+    calibration: str
+    informative: bool
+
+
+_FIELDS = tuple(each.name for each in fields(Result))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results:
+    """Many tests: the fields of `Result` as arrays, and in `queries` what each one tested."""
+
+    statistic: Floats
+    dof: NDArray[Any]
+    pvalue: Floats
+    log_pvalue: Floats
+    bits: Floats
+    bits_corrected: Floats
+    z_dn: Floats
+    z_cdf: Floats
+    n: Ints
+    null_mean: Floats
+    null_var: Floats
+    calibration: NDArray[np.str_]
+    informative: NDArray[np.bool_]
+    queries: Sequence[tuple[Hashable, Hashable, tuple[Hashable, ...]]] = field(default=())
+
+    def __len__(self) -> int:
+        return len(self.pvalue)
+
+    def __getitem__(self, index: int) -> Result:
+        return Result(*(getattr(self, name).item(index) for name in _FIELDS))
+
+    def __iter__(self) -> Iterator[Result]:
+        return map(Result, *(getattr(self, name).tolist() for name in _FIELDS))
+
+    def __repr__(self) -> str:
+        return f"Results of {len(self):,} tests\n{self.to_frame()[['x', 'y', 'z', 'pvalue', 'bits']]}"
+
+    def adjust(self, method: Adjustment = "bh") -> Floats:
+        """P-values adjusted for the whole batch.
+
+        "bh" (Benjamini–Hochberg) and "by" (Benjamini–Yekutieli, valid under any dependence)
+        control the false discovery rate; "holm" and "bonferroni" the chance of any false one.
+        """
+        check_choice("method", method, ("bh", "by", "holm", "bonferroni"))
+        if method == "bh" or method == "by":
+            from scipy.stats import false_discovery_control
+
+            return np.atleast_1d(false_discovery_control(self.pvalue, method=method))
+        if method == "bonferroni":
+            return np.minimum(self.pvalue * len(self), 1.0)
+        order = np.argsort(self.pvalue)
+        adjusted = np.empty(len(self))
+        adjusted[order] = np.maximum.accumulate(self.pvalue[order] * np.arange(len(self), 0, -1))
+        return np.minimum(adjusted, 1.0)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A pandas table with a row for each test: x, y, z, then the fields."""
+        import pandas as pd
+
+        asked = pd.DataFrame(list(self.queries), columns=["x", "y", "z"])
+        return asked.assign(**{name: getattr(self, name) for name in _FIELDS})
+
+
+def _derive(outcome: Any) -> Mapping[str, Any]:
+    """The numeric fields, from an outcome's fields as floats or as arrays."""
+    from scipy.special import ndtri_exp
+
+    log_p, statistic, _, n, mean, variance, _, g2, g2_mean = outcome
+    informative = variance > 0
+    to_bits = 1 / (2 * math.log(2) * (n + (n == 0)))
+    return {
+        "statistic": statistic,
+        "log_pvalue": log_p,
+        "bits": g2 * to_bits,
+        "bits_corrected": (g2 - g2_mean) * to_bits * informative + 0.0,
+        "z_dn": (statistic - mean) / (variance + (variance == 0)) ** 0.5 * informative + 0.0,
+        "z_cdf": -ndtri_exp(log_p),
+        "null_mean": mean,
+        "null_var": variance,
+        "informative": informative,
+    }
+
+
+def result_from(outcome: Floats) -> Result:
+    log_p, _, dof, n, _, _, method, _, _ = values = outcome.tolist()
+    derived = dict(_derive(values))
+    derived["z_cdf"] = float(derived["z_cdf"])
+    return Result(
+        dof=int(dof), pvalue=math.exp(log_p), n=int(n), calibration=METHODS[int(method)], **derived
+    )
+
+
+def results_from(outcomes: Floats, queries: Sequence[Any]) -> Results:
+    log_p, _, dof, n, _, _, method, _, _ = outcomes.T
+    return Results(
+        dof=dof.astype(np.int64) if dof.max(initial=0) < 2**63 else dof,
+        pvalue=np.exp(log_p),
+        n=n.astype(np.int64),
+        calibration=np.array(METHODS)[method.astype(np.intp)],
+        queries=queries,
+        **_derive(outcomes.T),
+    )

@@ -1,0 +1,66 @@
+"""Cheap readings of a null law's shape: how lumpy it is, and how heavy its tail.
+
+Both look at a stratum's *free* cells, those outside its largest row and largest column, each as
+the corner of the 2×2 table that merges the other rows and the other columns.
+"""
+
+import math
+
+from gsquare._jit import Floats, Ints, kernel
+from gsquare.counting.strata import stratum_at
+from gsquare.inference.hypergeometric import cell_variance, fourfold_cumulants
+
+_CHI2_LIKE = 12.0  # From this variance on, a 2×2 table's cumulants are taken to be χ²'s.
+
+
+@kernel
+def _largest(totals: Ints) -> int:
+    largest = 0
+    for i in range(len(totals)):
+        if totals[i] > totals[largest]:
+            largest = i
+    return largest
+
+
+@kernel
+def count_outcomes(strata: Ints, smooth: float, enough: float) -> tuple[float, int]:
+    """About how many tables are likely, counting until `enough`, and how many cells were smooth.
+
+    A cell is *smooth*, and left out of the count, if its variance is at least `smooth`.
+    """
+    squared, n_smooth, at = 1.0, 0, 0
+    while at < len(strata) and squared <= enough * enough:
+        n, rows, columns, at = stratum_at(strata, at)
+        top_row, top_column = _largest(rows), _largest(columns)
+        for i in range(len(rows)):
+            for j in range(len(columns)):
+                if i != top_row and j != top_column:
+                    variance = cell_variance(n, rows[i], columns[j])
+                    n_smooth += variance >= smooth
+                    # A normal law has about sqrt(2πe * variance) likely values.
+                    squared *= 1.0 if variance >= smooth else 1 + 17 * variance
+    return math.sqrt(squared), n_smooth
+
+
+@kernel
+def free_cumulants(
+    strata: Ints, least_variance: float, pearson: bool, weights: Floats
+) -> tuple[float, float, float]:
+    """The 2×2 cumulants, summed over the free cells with at least this variance."""
+    mean = second = third = 0.0
+    at = 0
+    while at < len(strata):
+        n, rows, columns, at = stratum_at(strata, at)
+        top_row, top_column = _largest(rows), _largest(columns)
+        for i in range(len(rows)):
+            for j in range(len(columns)):
+                variance = cell_variance(n, rows[i], columns[j])
+                if i == top_row or j == top_column or variance < least_variance:
+                    continue
+                cumulants = (1.0, 2.0, 8.0)
+                if variance < _CHI2_LIKE:
+                    cumulants = fourfold_cumulants(n, rows[i], columns[j], pearson, weights)
+                mean += cumulants[0]
+                second += cumulants[1]
+                third += cumulants[2]
+    return mean, second, third

@@ -1,0 +1,60 @@
+"""G² and Pearson's X², summed cell by cell so that no large terms cancel."""
+
+import math
+
+import numpy as np
+
+from gsquare._jit import Ints, kernel
+from gsquare.counting.strata import stratum_at
+
+_TABULATED = 512
+_LOGS = np.log(np.maximum(np.arange(_TABULATED), 1))
+
+
+@kernel
+def log_count(count: int) -> float:
+    """ln(count), and 0 for a count of 0."""
+    return float(_LOGS[np.uint64(count)]) if count < _TABULATED else math.log(count)
+
+
+@kernel
+def cell_term(count: int, expected: float, log_expected: float, pearson: bool) -> float:
+    """One cell's share of the statistic, never negative."""
+    excess = count - expected
+    if pearson:
+        return excess * excess / expected
+    ratio = excess / (count + expected)
+    if abs(ratio) > 0.05:
+        return 2 * (count * (log_count(count) - log_expected) - excess)
+    # Here the two terms would cancel: use the series of ln((1 + ratio) / (1 - ratio)).
+    square = ratio * ratio
+    series = 1 / 3 + square * (1 / 5 + square * (1 / 7 + square * (1 / 9 + square * (1 / 11))))
+    return 2 * ratio * (excess + 2 * count * square * series)
+
+
+@kernel
+def log_expectation(row: int, column: int, n: int) -> float:
+    """ln(row * column / n)."""
+    if n < _TABULATED:
+        return float(_LOGS[np.uint64(row)] + _LOGS[np.uint64(column)] - _LOGS[np.uint64(n)])
+    return math.log(row * float(column) / n)
+
+
+@kernel
+def observe(strata: Ints, pearson: bool) -> tuple[float, int, float]:
+    """The statistic, its observed degrees of freedom, and the smallest expected count."""
+    statistic, dof, smallest, at = 0.0, 0, math.inf, 0
+    while at < len(strata):
+        n, rows, columns, at = stratum_at(strata, at)
+        cell = at - len(rows) * len(columns)
+        dof += (len(rows) - 1) * (len(columns) - 1)
+        for row in rows:
+            for column in columns:
+                count, expected = strata[cell], row * float(column) / n
+                # An empty cell's term and a near-expected one's use no logarithm.
+                far = count > 0 and abs(count - expected) > 0.049 * (count + expected)
+                log_expected = log_expectation(row, column, n) if far and not pearson else 0.0
+                statistic += cell_term(count, expected, log_expected, pearson)
+                smallest = min(smallest, expected)
+                cell += 1
+    return statistic, dof, smallest

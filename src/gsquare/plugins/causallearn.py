@@ -1,0 +1,67 @@
+"""gsquare as `indep_test` in causal-learn's `pc`, `fci`, `cdnod` and `fas`."""
+
+import os
+from collections.abc import Hashable, Iterable
+from typing import Any, ClassVar, Self
+
+from causallearn.utils.cit import CIT_Base, register_ci_test
+
+from gsquare.citest.base import BaseTest
+from gsquare.citest.discrete import CITest
+from gsquare.plugins.pvalue_file import PValueFile
+
+__all__ = ["GSquare"]
+
+_MOST_REMEMBERED = 1 << 17
+
+
+class GSquare(CIT_Base):  # type: ignore[misc]
+    """`CITest` for causal-learn: `pc(data, 0.05, indep_test=GSquare)`, or `"gsquare"`.
+
+    Args:
+        data: The table. Columns are always addressed by position.
+        cache_path: A file that keeps p-values between runs on the same data and options.
+        **options: `CITest`'s options.
+
+    Attributes:
+        test: The underlying test, for full results.
+    """
+
+    method = "gsquare"
+    _test_type: ClassVar[type[CITest]] = CITest
+
+    def __init__(
+        self, data: Any, cache_path: str | os.PathLike[str] | None = None, **options: Any
+    ) -> None:
+        # The base class only sets up its own disk cache, which cannot tell data sets apart.
+        weights = options.get("weights")
+        if isinstance(weights, Hashable) and not isinstance(weights, tuple | None):
+            raise ValueError("causal-learn makes every column a node: pass weights as an array.")
+        options.pop("node_names", None)  # cdnod passes it on instead of using it.
+        self.test: BaseTest = self._test_type(data, **options)
+        self._file = None
+        self._answers: dict[tuple[int, ...], float] = {}
+        if cache_path is not None:
+            self._file = PValueFile(cache_path, *self.test.fingerprint())
+            self._answers = self._file.read()
+
+    def __call__(self, X: int, Y: int, condition_set: Iterable[int] | None = None) -> float:
+        """The p-value. The host asks most questions from both ends, so answers are remembered."""
+        given = () if condition_set is None else sorted(map(int, condition_set))
+        query = (int(X), int(Y), *given) if X < Y else (int(Y), int(X), *given)
+        pvalue = self._answers.get(query)
+        if pvalue is None:
+            pvalue = self.test.pvalue_at(query)
+            if self._file:
+                self._file.append(query, pvalue)
+            elif len(self._answers) >= _MOST_REMEMBERED:
+                self._answers.clear()
+            self._answers[query] = pvalue
+        return pvalue
+
+    def __deepcopy__(self, _memo: Any) -> Self:
+        return self  # The host copies its test at every phase, and answers never change.
+
+
+register_ci_test(GSquare.method, GSquare)
+register_ci_test(GSquare, GSquare)  # Any key will do, so the class can stand for itself.
