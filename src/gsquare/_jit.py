@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bytes = NDArray[np.uint8]
+Shorts = NDArray[np.uint16]
 Words = NDArray[np.uint64]
 Indices = NDArray[np.uint32]
 

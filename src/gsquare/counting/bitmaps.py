@@ -5,9 +5,9 @@ that axis: a *known margin* if the cache had it, and otherwise counted here in c
 """
 
 from gsquare._jit import Ints, Words, kernel, popcount
-from gsquare.counting.store import BLOCK_WORDS, FIRST_BITMAP, SIZE, Scratch, Store
+from gsquare.counting.store import BLOCK_WORDS, FIRST_BITMAP, FIRST_CODE, SIZE, Scratch, Store
 
-_NANOSECONDS_A_WORD = 0.27
+_NANOSECONDS_A_WORD = 0.24
 _NANOSECONDS_A_CELL = 14.0
 
 
@@ -53,12 +53,12 @@ def _count_block(
     """Walk the tree of code combinations depth first, skipping branches with no row."""
     bitmaps, masks = store.bitmaps, scratch.masks
     # For each depth: the code being tried; and the cell, mask and row count from above it.
+    # A mask is a row of `masks` or, written as ~row, of `bitmaps`. A count of -1 is not yet known.
     codes, cells = scratch.axes[6], scratch.axes[7]
     sources, counts = scratch.axes[8], scratch.axes[9]
-    stop = start + BLOCK_WORDS
-    root = bitmaps[bit][start:stop]
+    stop, unweighted = start + BLOCK_WORDS, len(store.weights) == 0
     depth, last = 0, len(columns) - 1
-    codes[0], cells[0], sources[0], counts[0] = margins_at[0] >= 0, 0, -1, -1
+    codes[0], cells[0], sources[0], counts[0] = margins_at[0] >= 0, 0, ~bit, -1
     while depth >= 0:
         column, code = columns[depth], codes[depth]
         if code == store.layout[SIZE, column]:
@@ -66,14 +66,17 @@ def _count_block(
             continue
         codes[depth] += 1
         source, count = sources[depth], counts[depth]
-        if code or (count < 0 and depth == last):
-            mask = root if source < 0 else masks[source]
-            row = store.layout[FIRST_BITMAP, column] + code - 1 if code else bit
+        row = store.layout[FIRST_BITMAP, column] + code - 1 if code else bit
+        if code and unweighted and source == ~bit:  # One column's counts are known already.
+            total = store.totals[store.layout[FIRST_CODE, column] + code]
+            source, count = ~row, total if start == 0 else 0
+        elif code or (count < 0 and depth == last):
+            mask = masks[source] if source >= 0 else bitmaps[~source][start:stop]
             source, count = depth, _intersect(bitmaps[row][start:stop], mask, masks[depth])
         cell = cells[depth] + code * strides[depth]
         if depth == last:
             table[cell] += count << bit
-        elif count:
+        elif count or source < 0:
             depth += 1
             codes[depth] = margins_at[depth] >= 0
             cells[depth], sources[depth], counts[depth] = cell, source, count

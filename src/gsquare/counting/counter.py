@@ -39,11 +39,10 @@ class Counter:
         if length > self.size_limit:
             self.refuse_size(columns[:n_tested], length)
         old = self.scratch
-        cells = dense_size(self.store, columns)
-        rows = old.ids.shape[1] if cells else max(self.data.n_rows, 256)
-        if cells > len(old.table) or rows > old.ids.shape[1] or length > len(old.strata):
+        rows = old.ids.shape[1] if dense_size(self.store, columns) else max(self.data.n_rows, 256)
+        if rows > old.ids.shape[1] or length > len(old.strata):
             strata = min(max(len(old.strata), 2 * length), self.size_limit)
-            self._local.scratch = new_scratch(max(cells, len(old.table)), strata, rows)
+            self._local.scratch = new_scratch(strata, rows)
         return self.scratch
 
     def refuse_size(self, columns: Sequence[int] | Ints, size: int) -> None:
@@ -98,4 +97,4 @@ def _count_dense(store: Store, cache: Cache, columns: Ints, scratch: Scratch) ->
 @entry_point
 def _number_rows(store: Store, columns: Ints, ids: Indices, scratch: Scratch) -> None:
     scratch.sorted_by[0] = -1
-    number_rows(store, columns, ids, scratch.ids, scratch.spare, False)
+    number_rows(store, columns, ids, False, scratch)

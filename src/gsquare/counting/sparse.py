@@ -2,29 +2,28 @@
 
 import numpy as np
 
-from gsquare._jit import Indices, Ints, kernel
+from gsquare._jit import Indices, Ints, Shorts, kernel
 from gsquare.counting.histogram import add_scaled
-from gsquare.counting.store import END_PLANE, FIRST_PLANE, KEPT, SIZE, Store
+from gsquare.counting.store import END_PLANE, FIRST_PLANE, KEPT, SIZE, Scratch, Store
 
 # Rows of `Scratch.ids`.
-X_IDS, Y_IDS, Z_IDS, ORDER, DIGITS, SPARE = range(6)
+X_IDS, Y_IDS, Z_IDS, ORDER, SPARE, SECOND_SPARE = range(6)
 DROPPED = 2**32 - 1
-MAX_DIGIT = 2**14
+_MAX_DIGIT = 2**14
 
 
 @kernel
-def number_rows(
-    store: Store, columns: Ints, ids: Indices, work: Indices, buckets: Ints, sort: bool
-) -> int:
+def number_rows(store: Store, columns: Ints, ids: Indices, sort: bool, scratch: Scratch) -> int:
     """Give rows equal `ids` if they agree on `columns`, and `DROPPED` if they lack a value.
 
     This is a radix sort, several columns to a digit, that renumbers after every pass, so no key
-    can overflow. It leaves the rows of each id together in `work[ORDER]`. If `sort` is false and
+    can overflow. It leaves the rows of each id together in `scratch.ids[ORDER]`. If `sort` is false and
     one digit is enough, it does not sort and returns 0; otherwise it returns the passes made.
     """
     n_rows = store.planes.shape[1]
-    digits, order = work[DIGITS][:n_rows], work[ORDER]
-    limit = max(256, min(n_rows, MAX_DIGIT))
+    digits, buckets = scratch.index[:n_rows], scratch.table
+    order, spare = scratch.ids[ORDER], scratch.ids[SPARE]
+    limit = max(256, min(n_rows, _MAX_DIGIT))
     for row in range(n_rows):
         digits[row] = ids[row] = 0
     base, passes = 1, 0
@@ -34,12 +33,12 @@ def number_rows(
         for plane in range(store.layout[FIRST_PLANE, column], store.layout[END_PLANE, column]):
             radix = min(highest, 255) + 1
             if base * radix > limit:
-                _refine(ids, digits, order, work[SPARE], buckets[:base], passes)
+                _refine(ids, digits, order, spare, buckets[:base], passes)
                 base, passes = 1, passes + 1
             add_scaled(digits, store.planes[plane], base)
             base, highest = base * radix, highest >> 8
     if sort or passes:
-        _refine(ids, digits, order, work[SPARE], buckets[:base], passes)
+        _refine(ids, digits, order, spare, buckets[:base], passes)
         passes += 1
     else:
         for row in range(n_rows):
@@ -51,7 +50,7 @@ def number_rows(
 
 @kernel
 def _refine(
-    ids: Indices, digits: Indices, order: Indices, spare: Indices, buckets: Ints, passes: int
+    ids: Indices, digits: Shorts, order: Indices, spare: Indices, buckets: Ints, passes: int
 ) -> None:
     """Sort stably by digit, split the groups that differ in it, and clear the digits."""
     for digit in range(len(buckets)):

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsquare._jit import Bytes, Indices, Ints, Words
+from gsquare._jit import Bytes, Indices, Ints, Shorts, Words
 from gsquare.data.dataset import Dataset
 
 MAX_AXES = 24  # Of a dense table.
+MAX_DENSE_CELLS = 2**16  # A cell's index is 16 bits, which halves the time to compute it.
 MAX_BITMAP_CELLS = 4096
 BLOCK_WORDS = 256  # Masks and cell indices are made a block at a time, to stay in L1 cache.
 BLOCK_ROWS = 2048
@@ -58,11 +59,11 @@ def build_store(data: Dataset) -> Store:
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory. `table`, `spare`, `strata` and `ids` grow on demand."""
+    """One thread's working memory. `index`, `strata` and `ids` grow on demand."""
 
     axes: Ints  # A few numbers for each axis of a dense table.
     masks: Words
-    index: Indices  # The cell of each row of a block.
+    index: Shorts  # The cell of each row.
     table: Ints
     spare: Ints
     strata: Ints
@@ -70,16 +71,15 @@ class Scratch(NamedTuple):
     sorted_by: Ints  # The columns by which `ids` is now sorted, after their number.
 
 
-def new_scratch(cells: int = 0, strata: int = 0, rows: int = 0) -> Scratch:
-    """Room for a dense table of `cells` cells, `strata` numbers of output and `rows` rows."""
-    cells = max(cells, MAX_BITMAP_CELLS)
+def new_scratch(strata: int = 0, rows: int = 0) -> Scratch:
+    """Room for any dense table, for `strata` numbers of output, and to sort `rows` rows."""
     return Scratch(
         axes=np.empty((10, MAX_AXES + 1), np.int64),
         masks=np.empty((MAX_AXES + 1, BLOCK_WORDS), np.uint64),
-        index=np.empty(BLOCK_ROWS, np.uint32),
-        table=np.empty(cells, np.int64),
-        spare=np.empty(max(2 * cells + 8, MAX_AXES * MAX_BITMAP_CELLS // 2), np.int64),
-        strata=np.empty(max(strata, 4 * cells), np.int64),
+        index=np.empty(max(rows, BLOCK_ROWS), np.uint16),
+        table=np.empty(MAX_DENSE_CELLS, np.int64),
+        spare=np.empty(2 * MAX_DENSE_CELLS + 8, np.int64),
+        strata=np.empty(max(strata, 4 * MAX_DENSE_CELLS), np.int64),
         ids=np.empty((6, rows), np.uint32),
         sorted_by=np.full(MAX_AXES + 1, -1, np.int64),
     )

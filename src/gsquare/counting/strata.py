@@ -11,9 +11,9 @@ from gsquare._jit import Indices, Ints, kernel
 from gsquare.counting.cache import MISSES, Cache, copy
 from gsquare.counting.dense import count_dense, dense_size
 from gsquare.counting.sparse import (
-    DIGITS,
     DROPPED,
     ORDER,
+    SECOND_SPARE,
     SPARE,
     X_IDS,
     Y_IDS,
@@ -46,26 +46,31 @@ def count_strata(
     """
     x, y, z = columns[:n_x], columns[n_x : n_x + n_y], columns[n_x + n_y :]
     cells = dense_size(store, columns)
-    if cells > len(scratch.table) or (cells == 0 and scratch.ids.shape[1] == 0):
+    if cells == 0 and scratch.ids.shape[1] == 0:
         return NO_ROOM, 0
     if cells:
         count_dense(store, cache, columns, scratch)
         return _from_table(store.layout[KEPT], x, y, z, scratch)
     cache.state[MISSES] += 1
     ids, sorted_by = scratch.ids, scratch.sorted_by
-    for side in range(2):
-        if number_rows(store, y if side else x, ids[X_IDS + side], ids, scratch.spare, False):
+    for side in range(3):
+        if side == Z_IDS and _same(z, sorted_by):  # Tests in a row on one Z share its sorted rows.
+            break
+        part = x if side == X_IDS else y if side == Y_IDS else z
+        if number_rows(store, part, ids[side], side == Z_IDS, scratch):
             sorted_by[0] = -1
-    shared = sorted_by[0] == len(z)  # Tests in a row on one Z share its sorted rows.
-    for axis in range(len(z)):
-        shared = shared and sorted_by[axis + 1] == z[axis]
-    if not shared:
-        number_rows(store, z, ids[Z_IDS], ids, scratch.spare, True)
-        sorted_by[0] = -1
-        if len(z) < len(sorted_by):
-            sorted_by[0] = len(z)
-            copy(z, sorted_by[1:])
+    if len(z) < len(sorted_by):
+        sorted_by[0] = len(z)
+        copy(z, sorted_by[1:])
     return _from_sorted_rows(ids, store.planes.shape[1], store.weights, scratch.strata)
+
+
+@kernel
+def _same(columns: Ints, sorted_by: Ints) -> bool:
+    same = sorted_by[0] == len(columns)
+    for axis in range(len(columns)):
+        same = same and sorted_by[axis + 1] == columns[axis]
+    return bool(same)
 
 
 @kernel
@@ -128,7 +133,7 @@ def _sum_at(cells: Ints, start: int, offsets: Ints, length: int) -> int:
 @kernel
 def _from_sorted_rows(ids: Indices, n_rows: int, weights: Ints, strata: Ints) -> tuple[int, int]:
     x_ids, y_ids, z_ids, order = ids[X_IDS], ids[Y_IDS], ids[Z_IDS], ids[ORDER]
-    x_lines, y_lines = ids[DIGITS], ids[SPARE]  # An id's line in this stratum, from 1.
+    x_lines, y_lines = ids[SPARE], ids[SECOND_SPARE]  # An id's line in this stratum, from 1.
     for i in range(max(n_rows, 256)):
         x_lines[i] = y_lines[i] = 0
     at = total = stop = 0
@@ -165,8 +170,8 @@ def _tabulate(
         stratum[i] = 0
     for row in rows:
         if ids[X_IDS, row] != DROPPED and ids[Y_IDS, row] != DROPPED:
-            i = np.int64(ids[DIGITS, ids[X_IDS, row]]) - 1
-            j = np.int64(ids[SPARE, ids[Y_IDS, row]]) - 1
+            i = np.int64(ids[SPARE, ids[X_IDS, row]]) - 1
+            j = np.int64(ids[SECOND_SPARE, ids[Y_IDS, row]]) - 1
             weight = weights[row] if len(weights) else 1
             stratum[HEADER + i] += weight
             stratum[HEADER + height + j] += weight

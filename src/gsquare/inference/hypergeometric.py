@@ -14,19 +14,28 @@ def cell_variance(n: int, row: int, column: int) -> float:
 
 
 @kernel
-def likely_counts(
-    n: int, row: int, column: int, negligible: float, weights: Floats
-) -> tuple[int, int, int, float]:
-    """Fill `weights` with multiples of P(cell = first + step * i), down to `negligible`.
+def smallest_corner(n: int, row: int, column: int) -> tuple[int, int, int, int]:
+    """The margins of the smallest cell, t, of the 2×2 table around a cell; then origin and step.
 
-    Returns first, step, how many were filled and their sum. The walk is over the smallest cell of
-    the 2×2 table around this one, which starts near zero and fixes the others.
+    t starts at zero and fixes the other three: the cell's own count is origin + step * t.
     """
     origin, step = 0, 1
     if 2 * row > n:
         origin, step, row = column, -1, n - row
     if 2 * column > n:
         origin, step, column = origin + step * row, -step, n - column
+    return row, column, origin, step
+
+
+@kernel
+def likely_counts(
+    n: int, row: int, column: int, negligible: float, weights: Floats
+) -> tuple[int, int, int, float]:
+    """Fill `weights` with multiples of P(cell = first + step * i), down to `negligible`.
+
+    Returns first, step, how many were filled and their sum.
+    """
+    row, column, origin, step = smallest_corner(n, row, column)
     mean, start = row * float(column) / n, 0
     if mean > 30:
         start = max(0, int(mean - math.sqrt(-2 * mean * math.log(negligible))))

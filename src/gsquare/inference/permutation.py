@@ -10,11 +10,12 @@ from gsquare._checks import check_integer
 from gsquare._jit import Floats, Ints, entry_point, kernel
 from gsquare.counting.strata import stratum_at
 from gsquare.inference.exact import TIE
-from gsquare.inference.hypergeometric import cell_variance
+from gsquare.inference.hypergeometric import cell_variance, smallest_corner
 from gsquare.inference.statistic import cell_term, log_expectation
 
 _TABULATED = 4096
 _LOG_FACTORIALS = np.array([math.lgamma(k + 1) for k in range(_TABULATED)])
+_MOST_INVERTED = 16.0  # Up to this mean, walking up the law from zero is the quickest draw.
 _FIRST_BATCH = 64
 _DRAWS_A_BATCH = 1 << 20  # Python gets a turn between batches, so that Ctrl-C works.
 
@@ -113,17 +114,32 @@ def _draw_table(rows: Ints, columns: Ints, pearson: bool, state: np.ndarray, lef
 
 @kernel
 def _draw_count(n: int, row: int, column: int, state: np.ndarray) -> int:
-    """A hypergeometric count by Stadlober's ratio of uniforms, whose cost does not grow with n."""
-    lowest, highest = max(0, row + column - n), min(row, column)
-    if lowest == highest:
-        return lowest
+    """A hypergeometric count, at a cost that does not grow with n."""
+    row, column, origin, step = smallest_corner(n, row, column)
+    if row == 0 or column == 0:
+        return origin
+    if row * float(column) > _MOST_INVERTED * n:
+        return origin + step * _draw_large_count(n, row, column, state)
+    few, many = min(row, column), max(row, column)
+    chance = math.exp(_log_rise(n, -few) - _log_rise(n - many, -few))
+    count, rest = 0, _uniform(state)
+    while rest > chance and count < few:
+        rest -= chance
+        chance *= (few - count) * float(many - count) / ((count + 1.0) * (n - few - many + count + 1))
+        count += 1
+    return origin + step * count
+
+
+@kernel
+def _draw_large_count(n: int, row: int, column: int, state: np.ndarray) -> int:
+    """Stadlober's ratio-of-uniforms method, for margins of at most n / 2."""
     centre = row * float(column) / n + 0.5
     spread = math.sqrt(8 / math.e * (cell_variance(n, row, column) + 0.5)) + 3 - math.sqrt(12 / math.e)
-    mode = min(max(int((row + 1.0) * (column + 1.0) / (n + 2)), lowest), highest)
+    mode = int((row + 1.0) * (column + 1.0) / (n + 2))
     while True:
         height = _uniform(state)
         proposal = centre + spread * (_uniform(state) - 0.5) / height
-        if lowest <= proposal < highest + 1:
+        if 0 <= proposal < min(row, column) + 1:
             count = int(proposal)
             shift = count - mode
             log_odds = (
