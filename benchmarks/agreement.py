@@ -37,8 +37,12 @@ def compare(name, n_rows, rng):
         "network": name,
         "n": n_rows,
         "queries": middle.sum(),
-        "default within 1.5": np.mean(abs(np.log(default[middle] / reference[middle])) < np.log(1.5)),
-        "moments within 1.5": np.mean(abs(np.log(moments[middle] / reference[middle])) < np.log(1.5)),
+        "default within 1.5": np.mean(
+            abs(np.log(default[middle] / reference[middle])) < np.log(1.5)
+        ),
+        "moments within 1.5": np.mean(
+            abs(np.log(moments[middle] / reference[middle])) < np.log(1.5)
+        ),
         "default power": np.mean(default[dependent] <= 0.05),
         "permutation power": np.mean(reference[dependent] <= 0.05),
     }

@@ -60,26 +60,34 @@ def rates(nulls):
         shuffle, rejected = gsquare.Permutation(1999, stop_after=101), 0
         for (data, queries), p in zip(nulls, default, strict=True):
             close = itertools.compress(queries, p < 0.3)
-            rejected += sum(gsquare.CITest(data, calibration=shuffle).test_many(close).pvalue <= 0.05)
+            rejected += sum(
+                gsquare.CITest(data, calibration=shuffle).test_many(close).pvalue <= 0.05
+            )
         row["below permutation"] = rejected / np.size(default) - row["at .05"]
     return row
 
 
 def sparse_grid(rng):
-    for strata, n in itertools.product((6, 10, 30, 50, 70, 100), (100, 500, 1000, 5000, 20_000, 100_000)):
+    for strata, n in itertools.product(
+        (6, 10, 30, 50, 70, 100), (100, 500, 1000, 5000, 20_000, 100_000)
+    ):
         yield {"strata": strata, "n": n} | rates(stratified_nulls(3, 2, strata, n, False, rng))
 
 
 def shapes(rng):
     sizes = (2, 2), (3, 3), (2, 6), (4, 4), (6, 6)
-    for size, strata, n, skewed in itertools.product(sizes, (1, 8, 64, 300), (100, 1000, 5000), (False, True)):
+    for size, strata, n, skewed in itertools.product(
+        sizes, (1, 8, 64, 300), (100, 1000, 5000), (False, True)
+    ):
         cell = {"table": size, "strata": strata, "n": n, "skewed": skewed}
         yield cell | rates(stratified_nulls(*size, strata, n, skewed, rng))
 
 
 def separations(rng):
     for name, n, missing in itertools.product(networks.TUNING, (300, 5000), (0, 0.2)):
-        yield {"network": name, "n": n, "missing": missing} | rates(network_nulls(name, n, missing, rng))
+        yield {"network": name, "n": n, "missing": missing} | rates(
+            network_nulls(name, n, missing, rng)
+        )
 
 
 if __name__ == "__main__":

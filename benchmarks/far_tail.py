@@ -52,7 +52,10 @@ def rates(frequency, prevalence, n_strata, n_rows, rng):
     pvalues, ratios = [], []
     for _ in range(MARGINS):
         sizes = rng.multinomial(n_rows, [1 / n_strata] * n_strata)
-        laws = [stratum_law(rng.multinomial(n, genotype_law), rng.binomial(n, prevalence)) for n in sizes]
+        laws = [
+            stratum_law(rng.multinomial(n, genotype_law), rng.binomial(n, prevalence))
+            for n in sizes
+        ]
         tilt, drawn, log_ratio = tilt_for(laws), [], 0.0
         for tables, g2, log_p in laws:
             picks = rng.choice(len(g2), TABLES, p=softmax(log_p + tilt * g2))

@@ -61,7 +61,10 @@ def null_law(rows, columns, kind="g2"):
     """The statistic and the probability of every table with these margins."""
     front = sum(math.lgamma(m + 1) for m in (*rows, *columns)) - math.lgamma(sum(rows) + 1)
     law = [
-        (statistic(table, kind), math.exp(front - sum(math.lgamma(k + 1) for r in table for k in r)))
+        (
+            statistic(table, kind),
+            math.exp(front - sum(math.lgamma(k + 1) for r in table for k in r)),
+        )
         for table in tables_with(rows, columns)
     ]
     return np.array(law).T

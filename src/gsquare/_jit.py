@@ -20,7 +20,12 @@ Indices = NDArray[np.uint32]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so reference counting is off: it costs run time and compile time.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": {"contract"},  # Fused multiply-add, and none of the unsafe flags.
+    "no_cfunc_wrapper": True,
+}
 
 
 def _kernel_digest() -> str:

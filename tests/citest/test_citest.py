@@ -170,7 +170,9 @@ def test_batches_equal_single_tests(chain):
     assert scan.to_frame()["y"].tolist() == ["a", "d"]
     for results in pairs, scan:
         for query, result in zip(results.queries, results, strict=True):
-            assert dataclasses.asdict(result) == pytest.approx(dataclasses.asdict(test.test(*query)))
+            assert dataclasses.asdict(result) == pytest.approx(
+                dataclasses.asdict(test.test(*query))
+            )
     assert test.test_many([]).to_frame().empty
 
 

@@ -25,7 +25,9 @@ def test_observed_and_full():
 
 def test_a_stratum_that_never_occurs_counts_only_under_full(clinic):
     query = "diet", "ill", ["sex", "pregnant"]
-    dofs = [CITest(clinic, support=s).test(*query).dof for s in ("observed", "full", Support([RULE]))]
+    dofs = [
+        CITest(clinic, support=s).test(*query).dof for s in ("observed", "full", Support([RULE]))
+    ]
     assert dofs == [6, 8, 6]
 
 

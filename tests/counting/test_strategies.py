@@ -43,7 +43,9 @@ def assert_matches_reference(test, data, weights, x, y, z, drop=True):
 )
 def test_a_series_of_queries_equals_the_reference(sample, cache_bytes, missing):
     data, weights, rng = sample
-    test = CITest(data, calibration="chi2", weights=weights, cache_bytes=cache_bytes, missing=missing)
+    test = CITest(
+        data, calibration="chi2", weights=weights, cache_bytes=cache_bytes, missing=missing
+    )
     for _ in range(8):
         subset = rng.permutation(data.shape[1])[: rng.integers(2, data.shape[1] + 1)].tolist()
         n_x = rng.integers(1, len(subset))

@@ -122,7 +122,9 @@ def test_weights_equal_repeated_rows(chain, rng):
 
 def test_a_level_seen_only_at_weight_zero_does_not_exist():
     data = {"x": [0, 0, 1, 1, 2], "y": [0, 1, 0, 1, None]}
-    assert CITest(data, weights=[1, 2, 3, 4, 0], support="full", missing="raise").test(0, 1).dof == 1
+    assert (
+        CITest(data, weights=[1, 2, 3, 4, 0], support="full", missing="raise").test(0, 1).dof == 1
+    )
 
 
 @pytest.mark.parametrize("bad", [-1, 0.5, np.nan, np.inf])

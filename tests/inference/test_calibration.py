@@ -71,7 +71,10 @@ def test_rare_levels_among_very_many_rows(n):
 
 @given(st.lists(small_tables(most_rows=7, most_levels=3), min_size=1, max_size=2), STATISTICS)
 def test_auto_is_exact_on_tiny_tables_unless_p_is_plainly_large(tables, statistic):
-    result, exact = result_for(tables, statistic=statistic), reference.exact_pvalue(tables, statistic)
+    result, exact = (
+        result_for(tables, statistic=statistic),
+        reference.exact_pvalue(tables, statistic),
+    )
     if result.calibration == "exact":
         assert result.pvalue == pytest.approx(exact, rel=1e-8)
     else:
@@ -146,12 +149,16 @@ def test_permutation_converges_to_enumeration(tables, statistic):
 def test_permutation_on_billions_of_rows_agrees_with_chi2():
     tables = [[[10**10, 10**10 + 300_000], [10**10, 10**10]]]
     expected = result_for(tables, calibration="chi2").pvalue
-    assert result_for(tables, calibration=Permutation(50_000)).pvalue == pytest.approx(expected, rel=0.05)
+    assert result_for(tables, calibration=Permutation(50_000)).pvalue == pytest.approx(
+        expected, rel=0.05
+    )
 
 
 def test_permutation_counts_itself_and_stops_early_only_when_p_is_large():
     strong, weak = [[[30, 0], [0, 30]]], [[[16, 14], [14, 16]]]
-    assert result_for(strong, calibration=Permutation(99, stop_after=5)).pvalue == pytest.approx(0.01)
+    assert result_for(strong, calibration=Permutation(99, stop_after=5)).pvalue == pytest.approx(
+        0.01
+    )
     early = result_for(weak, calibration=Permutation(10**12, stop_after=400)).pvalue
     assert early == pytest.approx(reference.exact_pvalue(weak), rel=0.1)
 

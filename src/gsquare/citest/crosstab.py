@@ -66,7 +66,9 @@ class Crosstab:
         ys = self.y_levels if len(self.y) > 1 else [(level,) for level in self.y_levels]
         cells = [(*z, *x, *y) for z in self.strata for x in xs for y in ys]
         index = pd.MultiIndex.from_tuples(cells, names=[*self.z, *self.x, *self.y])
-        return pd.DataFrame({"count": self.counts.ravel(), "expected": self.expected.ravel()}, index)
+        return pd.DataFrame(
+            {"count": self.counts.ravel(), "expected": self.expected.ravel()}, index
+        )
 
     def __repr__(self) -> str:
         verdict = "met" if self.cochran else "not met"
@@ -87,7 +89,9 @@ def crosstab(counter: Counter, x: Sequence[int], y: Sequence[int], z: Sequence[i
     return Crosstab(x_names, y_names, z_names, x_levels, y_levels, zs, counts)
 
 
-def _label(data: Dataset, columns: Sequence[int], codes: Ints) -> tuple[list[tuple[Any, ...]], Ints]:
+def _label(
+    data: Dataset, columns: Sequence[int], codes: Ints
+) -> tuple[list[tuple[Any, ...]], Ints]:
     """The combinations of labels that occur, in order, and which of them each row of codes is."""
     ranks, ordered = np.empty_like(codes), []
     for axis, column in enumerate(columns):
@@ -96,4 +100,6 @@ def _label(data: Dataset, columns: Sequence[int], codes: Ints) -> tuple[list[tup
         ordered.append([levels[code] for code in order])
         ranks[:, axis] = np.argsort(order)[codes[:, axis]]
     distinct, inverse = np.unique(ranks, axis=0, return_inverse=True)
-    return [tuple(map(list.__getitem__, ordered, row)) for row in distinct.tolist()], inverse.ravel()
+    return [
+        tuple(map(list.__getitem__, ordered, row)) for row in distinct.tolist()
+    ], inverse.ravel()

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import struct
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ FULL_RESULT = -math.inf  # As `log_decisive`: no shortcut, and every field.
 _LOG_UNDERFLOW = -750.0
 _FINISHED = -1
 _SINGLE_WIDTH = 32
+_PACKERS = [struct.Struct(f"{length}q").pack_into for length in range(_SINGLE_WIDTH + 1)]
 _NO_INTS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
 
 # A batch is cut so that Ctrl-C is prompt and threads end together, but calls stay few.
@@ -73,18 +75,20 @@ class Engine:
                 query, outcome, run = self._local.single
             except AttributeError:
                 query, outcome, run = self._local.single = self._bind_single()
-            query[: len(row)] = row
+            _PACKERS[len(row)](query, 0, *row)
             if run(log_decisive) == _FINISHED:
                 return outcome  # type: ignore[no-any-return]
             del self._local.single  # The scratch is about to be replaced.
         return self.run(np.array([row], np.int64), log_decisive=log_decisive)[0]  # type: ignore[no-any-return]
 
-    def _bind_single(self) -> tuple[Ints, Floats, Callable[[float], int]]:
+    def _bind_single(self) -> tuple[memoryview, Floats, Callable[[float], int]]:
         queries, outcomes = np.zeros((1, _SINGLE_WIDTH), np.int64), np.empty((1, fields.N_FIELDS))
         batch = Batch(queries, outcomes, _NO_FLOATS, _NO_INTS, _NO_INTS)
-        return queries[0], outcomes[0], self._bind(batch, 0, 1, 0.0)
+        return queries.data, outcomes[0], self._bind(batch, 0, 1, 0.0)
 
-    def _bind(self, batch: Batch, start: int, stop: int, log_alpha: float) -> Callable[[float], int]:
+    def _bind(
+        self, batch: Batch, start: int, stop: int, log_alpha: float
+    ) -> Callable[[float], int]:
         if not hasattr(self._local, "workspace"):
             self._local.workspace = new_workspace(self.counter.size_limit)
         counter = self.counter
@@ -113,7 +117,9 @@ class Engine:
         step = 1 if self._permutation else self._chunk_length(len(queries))
         work = self._permute if self._permutation else self._run_chunk
         for_each(
-            lambda start: work(batch, start, min(start + step, len(queries)), log_alpha, log_decisive),
+            lambda start: work(
+                batch, start, min(start + step, len(queries)), log_alpha, log_decisive
+            ),
             range(0, len(queries), step),
             self.threads,
         )
@@ -123,7 +129,9 @@ class Engine:
         n_rows = self.counter.data.n_rows
         quickest, slowest = 1e-6 + 2e-11 * n_rows, 5e-5 + 5e-9 * n_rows
         even = n_queries / (_CHUNKS_A_THREAD * self.threads)
-        length = min(max(even, _SHORTEST_CHUNK_SECONDS / quickest), _LONGEST_CHUNK_SECONDS / slowest)
+        length = min(
+            max(even, _SHORTEST_CHUNK_SECONDS / quickest), _LONGEST_CHUNK_SECONDS / slowest
+        )
         return math.ceil(length)
 
     def _run_chunk(
@@ -190,7 +198,10 @@ def _run_queries(
         dof = batch.dofs[i] if len(batch.dofs) else -1.0
         calibrate(strata, pearson, method, dof, log_decisive, work, outcome)
         outcome[fields.N] = n
-        outcome[fields.G2], outcome[fields.G2_MEAN] = outcome[fields.STATISTIC], outcome[fields.MEAN]
+        outcome[fields.G2], outcome[fields.G2_MEAN] = (
+            outcome[fields.STATISTIC],
+            outcome[fields.MEAN],
+        )
         if pearson and log_decisive == FULL_RESULT:
             outcome[fields.G2] = observe(strata, False)[0]
             if outcome[fields.METHOD] != fields.CHI2:

@@ -84,7 +84,9 @@ class DeclaredDof:
                 f"The declared support makes {x_names} and {y_names} dependent by definition: "
                 "one restricts the levels of the other. Test them on rows where neither does."
             )
-        inner = np.maximum(heights * float(free[1]) - 1, 0) @ np.maximum(widths * float(free[2]) - 1, 0)
+        inner = np.maximum(heights * float(free[1]) - 1, 0) @ np.maximum(
+            widths * float(free[2]) - 1, 0
+        )
         return float(inner) * min(free[0], 10**250)
 
     def _possible(self, columns: list[int]) -> tuple[NDArray[np.bool_], list[int]]:
@@ -104,5 +106,7 @@ class DeclaredDof:
             )
         possible = np.ones(shape, np.bool_)
         for rule in rules:
-            possible[np.ix_(*(rule.get(j, np.ones(self._kept[j], np.bool_)) for j in every))] = False
+            possible[np.ix_(*(rule.get(j, np.ones(self._kept[j], np.bool_)) for j in every))] = (
+                False
+            )
         return np.asarray(possible.any(axis=tuple(range(len(axes), len(every))))), axes

@@ -7,7 +7,7 @@ that axis: a *known margin* if the cache had it, and otherwise counted here in c
 from gsquare._jit import Ints, Words, kernel, popcount
 from gsquare.counting.store import BLOCK_WORDS, FIRST_BITMAP, FIRST_CODE, SIZE, Scratch, Store
 
-_NANOSECONDS_A_WORD = 0.24
+_NANOSECONDS_A_WORD = 0.23
 _NANOSECONDS_A_CELL = 14.0
 
 

@@ -14,7 +14,15 @@ from gsquare.counting.cache import (
     unlock,
 )
 from gsquare.counting.histogram import count_with_histogram, histogram_cost
-from gsquare.counting.store import FIRST_CODE, MAX_AXES, MAX_BITMAP_CELLS, MAX_DENSE_CELLS, SIZE, Scratch, Store
+from gsquare.counting.store import (
+    FIRST_CODE,
+    MAX_AXES,
+    MAX_BITMAP_CELLS,
+    MAX_DENSE_CELLS,
+    SIZE,
+    Scratch,
+    Store,
+)
 
 _CELLS_A_ROW = 4  # With more, visiting the empty cells takes longer than sorting the rows.
 _NANOSECONDS_A_SUMMED_CELL = 2.0

@@ -4,9 +4,9 @@ from gsquare._jit import Bytes, Ints, Shorts, kernel
 from gsquare.counting.store import BLOCK_ROWS, END_PLANE, FIRST_PLANE, Scratch, Store
 
 _MOST_LANES = 8
-_MOST_LANED_CELLS = 4096
-_NANOSECONDS_A_ROW = 0.42
-_NANOSECONDS_A_VALUE = 0.04
+_MOST_LANED_CELLS = 16384
+_NANOSECONDS_A_ROW = 0.48
+_NANOSECONDS_A_VALUE = 0.06
 
 
 @kernel

@@ -11,7 +11,7 @@ MAX_AXES = 24  # Of a dense table.
 MAX_DENSE_CELLS = 2**16  # A cell's index is 16 bits, which halves the time to compute it.
 MAX_BITMAP_CELLS = 4096
 BLOCK_WORDS = 256  # Masks and cell indices are made a block at a time, to stay in L1 cache.
-BLOCK_ROWS = 2048
+BLOCK_ROWS = 1024
 _MAX_BITMAP_LEVELS = 16
 _MAX_WEIGHT_BITS = 3
 
@@ -34,13 +34,21 @@ class Store(NamedTuple):
     weight_bits: int
 
 
+def _aligned_words(height: int, width: int) -> Words:
+    """Zeros, each row padded to whole cache lines: vector loads that straddle two are slow."""
+    width += -width % 8
+    words = np.zeros(height * width + 8, np.uint64)
+    start = -words.ctypes.data % 64 // 8
+    return words[start : start + height * width].reshape(height, width)
+
+
 def build_store(data: Dataset) -> Store:
     weight_bits = int(data.weights.max(initial=1)).bit_length()
     mapped = (data.sizes <= _MAX_BITMAP_LEVELS) & (weight_bits <= _MAX_WEIGHT_BITS)
     weight_bits *= bool(mapped.any())
     counts = (data.sizes - 1) * mapped
     first = np.where(mapped, weight_bits + np.cumsum(counts) - counts, -1)
-    bitmaps = np.zeros((weight_bits + counts.sum(), -(-data.n_rows // 64)), np.uint64)
+    bitmaps = _aligned_words(weight_bits + counts.sum(), -(-data.n_rows // 64))
     packed = bitmaps.view(np.uint8)[:, : -(-data.n_rows // 8)]
     for bit in range(weight_bits):
         weights = data.weights if len(data.weights) else np.ones(data.n_rows, np.uint8)
@@ -75,7 +83,7 @@ def new_scratch(strata: int = 0, rows: int = 0) -> Scratch:
     """Room for any dense table, for `strata` numbers of output, and to sort `rows` rows."""
     return Scratch(
         axes=np.empty((10, MAX_AXES + 1), np.int64),
-        masks=np.empty((MAX_AXES + 1, BLOCK_WORDS), np.uint64),
+        masks=_aligned_words(MAX_AXES, BLOCK_WORDS),
         index=np.empty(max(rows, BLOCK_ROWS), np.uint16),
         table=np.empty(MAX_DENSE_CELLS, np.int64),
         spare=np.empty(2 * MAX_DENSE_CELLS + 8, np.int64),

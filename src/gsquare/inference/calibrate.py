@@ -23,10 +23,9 @@ LOG_P, STATISTIC, DOF, N, MEAN, VARIANCE, METHOD, G2, G2_MEAN = range(N_FIELDS)
 # The rule for `auto`; docs/statistics.md explains each threshold.
 _CHI2_EXPECTED = 400.0
 _CHI2_EXPECTED_A_ROOT_DOF = 50.0
-_SERIES_EXPECTED = 12.0
-_PRECISE_SERIES_EXPECTED = 100.0
 _PRECISE_DOF = 1000
 _LOG_UNREMARKABLE = math.log(0.25)
+_LOG_NEAR, _LOG_FAR = math.log(1e-3), math.log(1e-7)
 _LOG_OVERWHELMING = math.log(1e-12)
 _FEW_OUTCOMES = 30.0
 _LISTED_OUTCOMES = 300.0
@@ -87,8 +86,7 @@ def moments_for(
     strata: Ints, pearson: bool, method: int, dof: float, work: Workspace
 ) -> tuple[float, float]:
     precise = method != AUTO or dof > _PRECISE_DOF  # The series' small bias adds up over cells.
-    well_filled = _PRECISE_SERIES_EXPECTED if precise else _SERIES_EXPECTED
-    return null_moments(strata, pearson, well_filled, work.walk.weights[0], work.factors)
+    return null_moments(strata, pearson, precise, work.walk.weights[0], work.factors)
 
 
 @kernel
@@ -104,23 +102,27 @@ def _refine(
 ) -> tuple[float, int]:
     """Improve on the two-moment `log_p` where it may be wrong enough to matter."""
     scale = variance / mean
-    if bound < _LOG_OVERWHELMING:  # Far out, G² falls off as χ² does, whose scale is 2.
-        return log_shifted_gamma_tail(mean, variance, max(scale, 2.0), statistic), MOMENTS
-    smooth = math.inf
-    outcomes, n_smooth = count_outcomes(strata, smooth, _LISTED_OUTCOMES)
-    if log_p > _LOG_UNREMARKABLE and outcomes > _FEW_OUTCOMES:
-        return log_p, MOMENTS
-    if outcomes > _LISTED_OUTCOMES:
-        smooth = _SMOOTH_VARIANCE
+    if bound > _LOG_OVERWHELMING:
+        outcomes, _ = count_outcomes(strata, math.inf, _LISTED_OUTCOMES)
+        if log_p > _LOG_UNREMARKABLE and outcomes > _FEW_OUTCOMES:
+            return log_p, MOMENTS
+        smooth = math.inf if outcomes <= _LISTED_OUTCOMES else _SMOOTH_VARIANCE
         outcomes, n_smooth = count_outcomes(strata, smooth, _LUMPY_OUTCOMES)
-    if outcomes <= _LUMPY_OUTCOMES and n_smooth <= _MOST_SMOOTH_CELLS and outcomes > 1:
-        negligible = max(1e-12 * math.exp(min(log_p, bound)), 1e-40)
-        log_exact = log_exact_tail(
-            strata, statistic, pearson, smooth, negligible, work.walk, work.convolution
-        )
-        if not math.isnan(log_exact):
-            return log_exact, EXACT
+        if 1 < outcomes <= _LUMPY_OUTCOMES and n_smooth <= _MOST_SMOOTH_CELLS:
+            negligible = max(1e-12 * math.exp(min(log_p, bound)), 1e-40)
+            log_exact = log_exact_tail(
+                strata, statistic, pearson, smooth, negligible, work.walk, work.convolution
+            )
+            if not math.isnan(log_exact):
+                return log_exact, EXACT
+    # Far out, G² falls off as χ² does, whose scale is 2. Nearer in, the skewness sets the scale.
+    far_scale = max(scale, 2.0)
+    log_far = log_shifted_gamma_tail(mean, variance, far_scale, statistic)
+    if log_far < _LOG_FAR and not pearson:
+        return log_far, MOMENTS
     _, second, third = free_cumulants(strata, 0.0, pearson, work.walk.weights[0])
     if second > 0:
         scale = max(third / (2 * second), scale / 2)
+    if scale < far_scale and log_far < _LOG_NEAR:
+        scale += (far_scale - scale) * min((log_far - _LOG_NEAR) / (_LOG_FAR - _LOG_NEAR), 1.0)
     return log_shifted_gamma_tail(mean, variance, scale, statistic), MOMENTS

@@ -95,7 +95,12 @@ def list_outcomes(
         if arriving:
             held = cell_variance(n, margins[0, i], margins[1, j]) >= smooth
             total = _open_cell(
-                rows_left[i], columns_left[j:width], held, negligible, places[depth], walk.weights[depth]
+                rows_left[i],
+                columns_left[j:width],
+                held,
+                negligible,
+                places[depth],
+                walk.weights[depth],
             )
             sums[depth, VALUE], sums[depth, MASS] = value, mass / total
         tried, arriving = places[depth, 3], False

@@ -39,6 +39,7 @@ def likely_counts(
     mean, start = row * float(column) / n, 0
     if mean > 30:
         start = max(0, int(mean - math.sqrt(-2 * mean * math.log(negligible))))
+    negligible *= min(mean, 1.0)  # However rare, the first count above zero is what varies.
     count, left, below = float(start), float(row - start), float(column - start)
     corner = float(n - row - column + start)
     weight, total, length = 1.0, 0.0, 0
@@ -56,10 +57,10 @@ def likely_counts(
 
 @kernel
 def fourfold_cumulants(
-    n: int, row: int, column: int, pearson: bool, weights: Floats
+    n: int, row: int, column: int, pearson: bool, negligible: float, weights: Floats
 ) -> tuple[float, float, float]:
     """The statistic's first three cumulants for the 2×2 table with these margins."""
-    first, step, length, total = likely_counts(n, row, column, 1e-13, weights)
+    first, step, length, total = likely_counts(n, row, column, negligible, weights)
     values, mean = weights[WINDOW // 2 :], 0.0
     for i in range(length):
         values[i] = 0.0

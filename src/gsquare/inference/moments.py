@@ -10,11 +10,13 @@ import math
 from gsquare._jit import Floats, Ints, kernel
 from gsquare.counting.strata import stratum_at
 from gsquare.inference.hypergeometric import fourfold_cumulants, likely_counts
-from gsquare.inference.statistic import cell_term, log_expectation
+from gsquare.inference.statistic import log_count, log_expectation
 
 DEGREES = 4
 FACTORS = 4 * DEGREES  # The numbers kept for each column.
-_ALWAYS_SUMMED = 64  # Strata up to this size use no series.
+# The expected count from which a cell uses a series in 1/e, and the probability at which sums stop.
+_PRECISE, _QUICK = (100.0, 1e-11), (12.0, 1e-6)
+_SMALL_STRATUM = 40
 _ROUNDING = 1e-10
 
 Four = tuple[float, float, float, float]
@@ -23,53 +25,65 @@ Five = tuple[float, float, float, float, float]
 
 @kernel
 def null_moments(
-    strata: Ints, pearson: bool, well_filled: float, weights: Floats, factors: Floats
+    strata: Ints, pearson: bool, precise: bool, weights: Floats, factors: Floats
 ) -> tuple[float, float]:
     """The mean and variance of the statistic: strata are independent, so theirs add."""
     mean = variance = 0.0
     at = 0
     while at < len(strata):
         n, rows, columns, at = stratum_at(strata, at)
-        moments = stratum_moments(n, rows, columns, pearson, well_filled, weights, factors)
-        mean += moments[0]
-        variance += moments[1]
+        well_filled, negligible = _PRECISE if precise or n <= _SMALL_STRATUM else _QUICK
+        if len(columns) > len(rows):
+            rows, columns = columns, rows
+        row, column = min(rows[0], rows[1]), min(columns[0], columns[1])
+        if len(rows) == 2 and row * float(column) < well_filled * n:
+            own_mean, own, _ = fourfold_cumulants(n, row, column, pearson, negligible, weights)
+            scale = _ROUNDING
+        else:
+            own_mean, scale, covariances = _sum_cells(
+                n, rows, columns, pearson, well_filled, negligible, weights, factors
+            )
+            own = scale + 2 * covariances
+        mean += own_mean
+        variance += own if own > _ROUNDING * scale else 0.0
     return mean, variance
 
 
 @kernel
-def stratum_moments(
+def _sum_cells(
     n: int,
     rows: Ints,
     columns: Ints,
     pearson: bool,
     well_filled: float,
+    negligible: float,
     weights: Floats,
     factors: Floats,
-) -> tuple[float, float]:
-    """One stratum's moments. A cell that expects `well_filled` or more uses a series in 1/e."""
-    if n <= _ALWAYS_SUMMED:
-        well_filled = math.inf
-    if len(rows) == 2 and len(columns) == 2:
-        row, column = min(rows[0], rows[1]), min(columns[0], columns[1])
-        if row * float(column) < well_filled * n:
-            mean, variance, _ = fourfold_cumulants(n, row, column, pearson, weights)
-            return mean, variance if variance > _ROUNDING**2 else 0.0
-    if len(columns) > len(rows):
-        rows, columns = columns, rows
-    # factors[0] belongs to n, factors[1] to the current row, and the rest to the columns.
-    _stratum_factors(n, factors[0])
+) -> tuple[float, float, float]:
+    """The sums of the cells' means, of their variances, and of their covariances."""
+    shared, across = factors[0], factors[1]
+    _stratum_factors(n, shared)
     for j in range(len(columns)):
         _margin_factors(n, columns[j], factors[2 + j])
-    mean = variances = covariances = 0.0
+    means = variances = covariances = 0.0
     for row in rows:
-        _margin_factors(n, row, factors[1])
+        _margin_factors(n, row, across)
         for j in range(len(columns)):
-            terms, variance = _expand_cell(n, row, columns[j], pearson, well_filled, weights, factors, j)
-            mean += terms[0]
-            variances += variance
-            covariances += _covary(terms, factors, j)
-    variance = variances + 2 * covariances
-    return mean, variance if variance > _ROUNDING * variances else 0.0
+            column, down = columns[j], factors[2 + j]
+            expected = row * float(column) / n
+            steps, centres = _recurrence(
+                float(n - 2 * row) * (n - 2 * column), shared, across, down
+            )
+            if pearson or expected >= well_filled:
+                t = _series(1 / expected, pearson, steps, centres)
+                variances += t[1] * t[1] + t[2] * t[2] + t[3] * t[3] + t[4] * t[4]
+            else:
+                powers, square = _sum_over_counts(n, row, column, negligible, weights)
+                t = _from_powers(powers, steps, centres)
+                variances += square - t[0] * t[0]
+            means += t[0]
+            covariances += _covary(t, across, down)
+    return means, variances, covariances
 
 
 # For degree d + 1, a margin's factors are at these offsets + d.
@@ -99,62 +113,51 @@ def _margin_factors(n: int, total: int, factors: Floats) -> None:
 
 
 @kernel
-def _covary(terms: Five, factors: Floats, j: int) -> float:
+def _recurrence(tilt: float, shared: Floats, across: Floats, down: Floats) -> tuple[Four, Four]:
+    """The steps and centres of a cell's three-term recurrence, from the factors of its margins."""
+    steps = (
+        shared[0] * across[0] * down[0],
+        shared[1] * across[1] * down[1],
+        shared[2] * across[2] * down[2],
+        shared[3] * across[3] * down[3],
+    )
+    return steps, (tilt * shared[4], tilt * shared[5], tilt * shared[6], tilt * shared[7])
+
+
+@kernel
+def _covary(terms: Five, across: Floats, down: Floats) -> float:
     """A cell's covariance with all earlier cells, from running sums, which it then joins."""
     covariance = 0.0
     for d in range(DEGREES):
-        term, u, v = terms[d + 1], factors[1, _LINK + d], factors[2 + j, _LINK + d]
-        left, above = factors[1, _SUM + d], factors[2 + j, _SUM + d]
+        term, u, v = terms[d + 1], across[_LINK + d], down[_LINK + d]
+        left, above = across[_SUM + d], down[_SUM + d]
         in_line = term * (v * left + u * above)
-        across = u * v * (term * factors[1, _CROSS + d] + above * left)
-        covariance += across + (in_line if d & 1 else -in_line)
-        factors[1, _SUM + d] += v * term
-        factors[1, _CROSS + d] += v * above
-        factors[2 + j, _SUM + d] += u * term
+        covariance += in_line if d & 1 else -in_line
+        covariance += u * v * (term * across[_CROSS + d] + above * left)
+        across[_SUM + d] += v * term
+        across[_CROSS + d] += v * above
+        down[_SUM + d] += u * term
     return covariance
 
 
 @kernel
-def _expand_cell(
-    n: int,
-    row: int,
-    column: int,
-    pearson: bool,
-    well_filled: float,
-    weights: Floats,
-    factors: Floats,
-    j: int,
+def _sum_over_counts(
+    n: int, row: int, column: int, negligible: float, weights: Floats
 ) -> tuple[Five, float]:
-    """The coefficients of a cell's term on degrees 0 to 4, and the term's variance."""
-    expected, tilt = row * float(column) / n, float(n - 2 * row) * (n - 2 * column)
-    steps = (
-        factors[0, _STEP] * factors[1, _STEP] * factors[2 + j, _STEP],
-        factors[0, _STEP + 1] * factors[1, _STEP + 1] * factors[2 + j, _STEP + 1],
-        factors[0, _STEP + 2] * factors[1, _STEP + 2] * factors[2 + j, _STEP + 2],
-        factors[0, _STEP + 3] * factors[1, _STEP + 3] * factors[2 + j, _STEP + 3],
-    )
-    centres = (
-        tilt * factors[0, _LINK],
-        tilt * factors[0, _LINK + 1],
-        tilt * factors[0, _LINK + 2],
-        tilt * factors[0, _LINK + 3],
-    )
-    if pearson or expected >= well_filled:
-        t = _series(1 / expected, pearson, steps, centres)
-        return t, t[1] * t[1] + t[2] * t[2] + t[3] * t[3] + t[4] * t[4]
-    first, step, length, total = likely_counts(n, row, column, 1e-11, weights)
-    log_expected = log_expectation(row, column, n)
+    """E[term * (k - e)^d] for d from 0 to 4, and E[term²], for a cell of G²."""
+    first, step, length, total = likely_counts(n, row, column, negligible, weights)
+    expected, log_expected = row * float(column) / n, log_expectation(row, column, n)
     m0 = m1 = m2 = m3 = m4 = square = 0.0
     for i in range(length):
         count = first + step * i
-        term, excess = cell_term(count, expected, log_expected, False), count - expected
-        mass = weights[i] * term
+        excess = count - expected
+        term = 2 * (count * (log_count(count) - log_expected) - excess)
+        mass, squared = weights[i] * term, excess * excess
         square += mass * term
-        m0, m1, m2 = m0 + mass, m1 + mass * excess, m2 + mass * excess**2
-        m3, m4 = m3 + mass * excess**3, m4 + mass * excess**4
+        m0, m1, m2 = m0 + mass, m1 + mass * excess, m2 + mass * squared
+        m3, m4 = m3 + mass * excess * squared, m4 + mass * squared * squared
     unit = 1 / total
-    t = _from_powers((m0 * unit, m1 * unit, m2 * unit, m3 * unit, m4 * unit), steps, centres)
-    return t, square * unit - t[0] * t[0]
+    return (m0 * unit, m1 * unit, m2 * unit, m3 * unit, m4 * unit), square * unit
 
 
 @kernel

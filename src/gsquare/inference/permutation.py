@@ -125,7 +125,9 @@ def _draw_count(n: int, row: int, column: int, state: np.ndarray) -> int:
     count, rest = 0, _uniform(state)
     while rest > chance and count < few:
         rest -= chance
-        chance *= (few - count) * float(many - count) / ((count + 1.0) * (n - few - many + count + 1))
+        chance *= (
+            (few - count) * float(many - count) / ((count + 1.0) * (n - few - many + count + 1))
+        )
         count += 1
     return origin + step * count
 
@@ -134,7 +136,9 @@ def _draw_count(n: int, row: int, column: int, state: np.ndarray) -> int:
 def _draw_large_count(n: int, row: int, column: int, state: np.ndarray) -> int:
     """Stadlober's ratio-of-uniforms method, for margins of at most n / 2."""
     centre = row * float(column) / n + 0.5
-    spread = math.sqrt(8 / math.e * (cell_variance(n, row, column) + 0.5)) + 3 - math.sqrt(12 / math.e)
+    spread = (
+        math.sqrt(8 / math.e * (cell_variance(n, row, column) + 0.5)) + 3 - math.sqrt(12 / math.e)
+    )
     mode = int((row + 1.0) * (column + 1.0) / (n + 2))
     while True:
         height = _uniform(state)

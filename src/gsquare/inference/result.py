@@ -85,7 +85,9 @@ class Results:
         return map(Result, *(getattr(self, name).tolist() for name in _FIELDS))
 
     def __repr__(self) -> str:
-        return f"Results of {len(self):,} tests\n{self.to_frame()[['x', 'y', 'z', 'pvalue', 'bits']]}"
+        return (
+            f"Results of {len(self):,} tests\n{self.to_frame()[['x', 'y', 'z', 'pvalue', 'bits']]}"
+        )
 
     def adjust(self, method: Adjustment = "bh") -> Floats:
         """P-values adjusted for the whole batch.

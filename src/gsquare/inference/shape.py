@@ -59,7 +59,7 @@ def free_cumulants(
                     continue
                 cumulants = (1.0, 2.0, 8.0)
                 if variance < _CHI2_LIKE:
-                    cumulants = fourfold_cumulants(n, rows[i], columns[j], pearson, weights)
+                    cumulants = fourfold_cumulants(n, rows[i], columns[j], pearson, 1e-6, weights)
                 mean += cumulants[0]
                 second += cumulants[1]
                 third += cumulants[2]
