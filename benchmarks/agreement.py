@@ -1,4 +1,4 @@
-"""How close default p-values are to a large permutation test's, and how the two compare in power."""
+"""How close the default's p-values and power are to those of a large permutation test."""
 
 import itertools
 

@@ -1,8 +1,19 @@
-"""Runs other libraries."""
+"""Other libraries' searches. Each takes a frame of categoricals and returns (seconds, marks).
 
+The time leaves out imports, and any conversion to the form that the library needs.
+"""
+
+import contextlib
+import io
+import multiprocessing
+import os
+import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
+
+import numpy as np
 
 
 def run_r(script, frame):
@@ -12,3 +23,108 @@ def run_r(script, frame):
         start = 'library(bnlearn); data <- read.csv("data.csv", colClasses = "factor")\n'
         Path(folder, "run.R").write_text(start + script)
         return subprocess.check_output(["Rscript", "run.R"], cwd=folder, text=True)
+
+
+def _timed(function):
+    _clock_started()
+    start = time.perf_counter()
+    with contextlib.redirect_stdout(io.StringIO()):
+        result = function()
+    return time.perf_counter() - start, result
+
+
+def _marks(names, arcs, undirected):
+    place, marks = {name: i for i, name in enumerate(names)}, np.zeros((len(names),) * 2, int)
+    for pairs, head in (arcs, 1), (undirected, -1):
+        for a, b in pairs:
+            marks[place[a], place[b]], marks[place[b], place[a]] = -1, head
+    return marks
+
+
+def _varying(frame):
+    """Several peers refuse constant columns, which can have no edge anyway."""
+    return frame.loc[:, frame.nunique() > 1]
+
+
+def _codes(frame):
+    return np.column_stack([column.cat.codes for _, column in frame.items()]).astype(np.int64)
+
+
+def causallearn_pc(frame):
+    from causallearn.search.ConstraintBased.PC import pc
+
+    data = _codes(frame)
+    return _timed(lambda: pc(data, 0.05, "gsq", show_progress=False).G.graph)
+
+
+def causallearn_fci(frame):
+    from causallearn.search.ConstraintBased.FCI import fci
+
+    data = _codes(frame)
+    return _timed(lambda: fci(data, "gsq", 0.05, show_progress=False)[0].graph)
+
+
+def pgmpy_pc(frame):
+    from pgmpy.causal_discovery import PC
+
+    data = _varying(frame)
+    search = PC("stable", "g_sq", return_type="pdag", significance_level=0.05, show_progress=False)
+    elapsed, graph = _timed(lambda: search.fit(data).causal_graph_)
+    return elapsed, _marks(frame.columns, graph.directed_edges, graph.undirected_edges)
+
+
+def pyagrum_miic(frame):
+    import pyagrum
+
+    learner = pyagrum.BNLearner(_varying(frame))
+    learner.useMIIC()
+    elapsed, network = _timed(learner.learnBN)
+    graph = pyagrum.EssentialGraph(network)
+    arcs, undirected = (
+        [[network.variable(node).name() for node in pair] for pair in pairs]
+        for pairs in (graph.arcs(), graph.edges())
+    )
+    return elapsed, _marks(frame.columns, arcs, undirected)
+
+
+def pybnesian_pc(frame):
+    import pybnesian
+
+    data = _varying(frame)
+    elapsed, graph = _timed(lambda: pybnesian.PC().estimate(pybnesian.ChiSquare(data), alpha=0.05))
+    return elapsed, _marks(frame.columns, graph.arcs(), graph.edges())
+
+
+def bnlearn_pc(frame):
+    script = 'file.create(Sys.getenv("STARTED")) -> ok\n'
+    script += 'cat(system.time(suppressWarnings(pc.stable(data, test = "mi")))[["elapsed"]])'
+    return float(run_r(script, _varying(frame))), None
+
+
+def _clock_started():
+    if "STARTED" in os.environ:
+        Path(os.environ["STARTED"]).touch()
+
+
+def _serve(peer, frame, started, results):
+    os.setpgrp()
+    os.environ["STARTED"] = str(started)
+    results.send(peer(frame))
+
+
+def within(limit, peer, frame):
+    """The peer's result, or (limit, None) if it is stopped `limit` seconds after it starts."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    with tempfile.TemporaryDirectory() as folder:
+        started = Path(folder, "started")
+        process = context.Process(target=_serve, args=(peer, frame, started, sender))
+        process.start()
+        sender.close()
+        while process.is_alive() and not started.exists():
+            time.sleep(0.01)
+        result = receiver.recv() if receiver.poll(limit + 0.1) else (limit, None)
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.join()
+    return result

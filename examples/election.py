@@ -1,6 +1,6 @@
-"""causal-learn's PC and FCI, with gsquare as the test, on the 1996 American National Election Study.
+"""causal-learn's PC and FCI, with gsquare as the test, on a real survey.
 
-The data is in the public domain, and comes with statsmodels.
+The 1996 American National Election Study is in the public domain, and comes with statsmodels.
 """
 
 import contextlib

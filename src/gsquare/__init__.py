@@ -8,6 +8,13 @@ if TYPE_CHECKING:
     from gsquare.citest.discrete import CITest as CITest
     from gsquare.citest.discrete import pvalue as pvalue
     from gsquare.citest.support import Support as Support
+    from gsquare.discovery.algorithms import fci as fci
+    from gsquare.discovery.algorithms import pc as pc
+    from gsquare.discovery.blanket import markov_blanket as markov_blanket
+    from gsquare.discovery.graph import Edge as Edge
+    from gsquare.discovery.graph import Graph as Graph
+    from gsquare.discovery.knowledge import Knowledge as Knowledge
+    from gsquare.discovery.oracle import Oracle as Oracle
     from gsquare.inference.permutation import Permutation as Permutation
     from gsquare.inference.result import Result as Result
     from gsquare.inference.result import Results as Results
@@ -18,10 +25,17 @@ __version__ = "0.1.0"
 _HOMES = {
     "CITest": "citest.discrete",
     "Crosstab": "citest.crosstab",
+    "Edge": "discovery.graph",
+    "Graph": "discovery.graph",
+    "Knowledge": "discovery.knowledge",
+    "Oracle": "discovery.oracle",
     "Permutation": "inference.permutation",
     "Result": "inference.result",
     "Results": "inference.result",
     "Support": "citest.support",
+    "fci": "discovery.algorithms",
+    "markov_blanket": "discovery.blanket",
+    "pc": "discovery.algorithms",
     "pvalue": "citest.discrete",
 }
 __all__ = list(_HOMES)

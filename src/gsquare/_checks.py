@@ -29,6 +29,12 @@ def check_integer(option: str, given: object, minimum: int) -> int:
     raise ValueError(f"{option} must be a whole number of at least {minimum}, not {given!r}.")
 
 
+def check_alpha(alpha: object) -> float:
+    if isinstance(alpha, Real) and 0 < float(alpha) < 1:
+        return float(alpha)
+    raise ValueError(f"alpha must be a number between 0 and 1, such as 0.05, not {alpha!r}.")
+
+
 def refuse_unknown_options(unknown: Iterable[str], known: Iterable[str]) -> None:
     for option in unknown:
         raise TypeError(f"There is no option {option!r}. {suggest(option, known)}")

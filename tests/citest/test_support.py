@@ -59,5 +59,5 @@ def test_data_that_contradict_the_rule_are_named(clinic):
 
 
 def test_a_misspelt_level_is_named(clinic):
-    with pytest.raises(ValueError, match="no level 'Yes'. Did you mean 'yes'"):
+    with pytest.raises(ValueError, match=r"no level 'Yes'\. Did you mean 'yes'"):
         CITest(clinic, support=Support([{"pregnant": "Yes"}]))

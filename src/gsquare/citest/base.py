@@ -22,47 +22,48 @@ MAX_BATCH = 50_000_000
 class BaseTest(ABC):
     """A test bound to its data. It never changes, and any number of threads may share it."""
 
-    _names: Names
-    _engine: Engine
+    columns: Names
+    engine: Engine
+    binned: tuple[Hashable, ...] = ()  # The continuous columns, which the test cuts into bins.
 
     @property
     def names(self) -> tuple[Hashable, ...]:
         """The column labels."""
-        return self._names.labels
+        return self.columns.labels
 
     def __call__(self, x: Columns, y: Columns, z: Columns = None) -> float:
         """The p-value for "x is independent of y given z"."""
-        if not self._names.integers_are_positions:
+        if not self.columns.integers_are_positions:
             raise ValueError(
                 "This table's integer labels are not 0, 1, 2, ... in order, and hosts call "
                 "t(x, y, z) with positions, so the call is ambiguous. Use t.test(x, y, z).pvalue, "
                 "which takes labels, or rename the columns."
             )
-        return math.exp(self._engine.log_pvalue(resolve(self._names, x, y, z)))
+        return math.exp(self.engine.log_pvalue(resolve(self.columns, x, y, z)))
 
     def pvalue_at(self, positions: Sequence[int]) -> float:
         """The p-value for the columns at positions (x, y, *z), whatever their labels."""
         if len(self._all_positions.intersection(positions)) < len(positions):
             x, y, *z = positions
-            Names(range(len(self._names))).find_disjoint(x=x, y=y, z=z)  # Names the fault.
-        return math.exp(self._engine.log_pvalue([1, 1, len(positions) - 2, *positions]))
+            Names(range(len(self.columns))).find_disjoint(x=x, y=y, z=z)  # Names the fault.
+        return math.exp(self.engine.log_pvalue([1, 1, len(positions) - 2, *positions]))
 
     @functools.cached_property
     def _all_positions(self) -> frozenset[int]:
-        return frozenset(range(len(self._names)))
+        return frozenset(range(len(self.columns)))
 
     def test(self, x: Columns, y: Columns, z: Columns = None) -> Result:
         """The full result. x and y may each be a list of columns, taken jointly."""
-        return result_from(self._engine.outcome(resolve(self._names, x, y, z)))
+        return result_from(self.engine.outcome(resolve(self.columns, x, y, z)))
 
     def test_many(self, queries: Iterable[Query]) -> Results:
         """Test each (x, y) or (x, y, z), on all threads."""
-        return self._run(resolve_all(self._names, queries))
+        return self._run(resolve_all(self.columns, queries))
 
     def pairwise(self, given: Columns = None) -> Results:
         """Test every pair of the columns that are not in `given`."""
-        (z,) = self._names.find_disjoint(given=given)
-        others = np.delete(np.arange(len(self._names)), z)
+        (z,) = self.columns.find_disjoint(given=given)
+        others = np.delete(np.arange(len(self.columns)), z)
         if (n_pairs := math.comb(len(others), 2)) > MAX_BATCH:
             raise ValueError(
                 f"{len(others):,} columns make {n_pairs:,} pairs, above the limit of "
@@ -73,8 +74,8 @@ class BaseTest(ABC):
 
     def scan(self, target: Hashable, given: Columns = None) -> Results:
         """Test `target` against every other column that is not in `given`."""
-        (x,), z = self._names.find_disjoint(target=[target], given=given)
-        return self._run(pair_queries(x, np.delete(np.arange(len(self._names)), [x, *z]), z))
+        (x,), z = self.columns.find_disjoint(target=[target], given=given)
+        return self._run(pair_queries(x, np.delete(np.arange(len(self.columns)), [x, *z]), z))
 
     @abstractmethod
     def table(self, x: Columns, y: Columns, z: Columns = None) -> Crosstab:
@@ -86,10 +87,10 @@ class BaseTest(ABC):
 
     def cache_info(self) -> CacheInfo:
         """How the table cache has done."""
-        return cache_info(self._engine.counter.cache)
+        return cache_info(self.engine.counter.cache)
 
     def _run(self, queries: Ints) -> Results:
-        return results_from(self._engine.run(queries), Labelled(self._names, queries))
+        return results_from(self.engine.run(queries), Labelled(self.columns, queries))
 
     def __deepcopy__(self, _memo: Any) -> Self:
         return self

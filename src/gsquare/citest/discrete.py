@@ -69,17 +69,17 @@ class CITest(BaseTest):
 
     def __setstate__(self, state: tuple[Dataset, Options]) -> None:
         self._data, self._options = state
-        self._names = self._data.names
-        self._engine = self._options.engine(self._data)
+        self.columns = self._data.names
+        self.engine = self._options.engine(self._data)
 
     def __repr__(self) -> str:
-        return f"<CITest on {self._data.n_rows:,} rows and {len(self._names):,} columns>"
+        return f"<CITest on {self._data.n_rows:,} rows and {len(self.columns):,} columns>"
 
     def fingerprint(self) -> tuple[str, dict[str, str]]:
         return self._data.digest(), self._options.describe()
 
     def table(self, x: Columns, y: Columns, z: Columns = None) -> Crosstab:
-        return crosstab(self._engine.counter, *split(resolve(self._names, x, y, z)))
+        return crosstab(self.engine.counter, *split(resolve(self.columns, x, y, z)))
 
 
 def pvalue(x_values: Any, y_values: Any, z_values: Any = None, **options: Any) -> float:
@@ -98,4 +98,5 @@ def pvalue(x_values: Any, y_values: Any, z_values: Any = None, **options: Any) -
             named = {role: values}
         columns |= named
         groups.append(list(named))
-    return CITest(columns, **{"cache_bytes": 0, "n_jobs": 1} | options)(*groups)
+    options = {"cache_bytes": 0, "n_jobs": 1, **options}
+    return CITest(columns, **options)(*groups)

@@ -17,6 +17,7 @@ from gsquare.counting.cache import Cache
 from gsquare.counting.counter import Counter
 from gsquare.counting.store import Scratch, Store
 from gsquare.counting.strata import NO_ROOM, count_strata
+from gsquare.data.dataset import Dataset
 from gsquare.inference import calibrate as fields
 from gsquare.inference.calibrate import LOG_P, Workspace, calibrate, moments_for, new_workspace
 from gsquare.inference.permutation import Permutation
@@ -27,7 +28,7 @@ _LOG_UNDERFLOW = -750.0
 _FINISHED = -1
 _SINGLE_WIDTH = 32
 _PACKERS = [struct.Struct(f"{length}q").pack_into for length in range(_SINGLE_WIDTH + 1)]
-_NO_INTS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
+NO_GROUPS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
 
 # A batch is cut so that Ctrl-C is prompt and threads end together, but calls stay few.
 _SHORTEST_CHUNK_SECONDS = 3e-4
@@ -63,6 +64,14 @@ class Engine:
         self._direct = self._permutation is None and declared_dof is None
         self._local = threading.local()
 
+    @property
+    def data(self) -> Dataset:
+        return self.counter.data
+
+    def plain(self) -> "Engine":
+        """An engine on the same tables that gives G² and its observed ν as quickly as it can."""
+        return Engine(self.counter, False, "chi2", None, self.threads)
+
     def log_pvalue(self, row: list[int]) -> float:
         """One query's ln p, exact unless p underflows."""
         log_p: float = self.outcome(row, _LOG_UNDERFLOW).item(LOG_P)
@@ -83,7 +92,7 @@ class Engine:
 
     def _bind_single(self) -> tuple[memoryview, Floats, Callable[[float], int]]:
         queries, outcomes = np.zeros((1, _SINGLE_WIDTH), np.int64), np.empty((1, fields.N_FIELDS))
-        batch = Batch(queries, outcomes, _NO_FLOATS, _NO_INTS, _NO_INTS)
+        batch = Batch(queries, outcomes, _NO_FLOATS, NO_GROUPS, NO_GROUPS)
         return queries.data, outcomes[0], self._bind(batch, 0, 1, 0.0)
 
     def _bind(
@@ -99,7 +108,7 @@ class Engine:
     def run(
         self,
         queries: Ints,
-        groups: Ints = _NO_INTS,
+        groups: Ints = NO_GROUPS,
         log_alpha: float = 0.0,
         log_decisive: float = FULL_RESULT,
     ) -> Floats:

@@ -35,6 +35,10 @@ def resolve_all(names: Names, queries: Iterable[Query]) -> Ints:
         if isinstance(query, str) or not hasattr(query, "__len__") or len(query) not in (2, 3):
             raise ValueError(f"Expected each query as (x, y) or (x, y, z), not {query!r}.")
         rows.append(resolve(names, *query))
+    return stack(rows)
+
+
+def stack(rows: list[list[int]]) -> Ints:
     width = max(map(len, rows), default=HEADER)
     return np.array([row + [0] * (width - len(row)) for row in rows], np.int64).reshape(-1, width)
 

@@ -29,7 +29,7 @@ def count_with_histogram(
     for cell in range(lanes * cells):
         counts[cell] = 0
     for start in range(0, n_rows, BLOCK_ROWS):
-        index = scratch.index[: min(n_rows - start, BLOCK_ROWS)]
+        index = scratch.cell_of[: min(n_rows - start, BLOCK_ROWS)]
         for row in range(len(index)):
             index[row] = row & (lanes - 1)
         for axis in range(len(columns)):

@@ -17,11 +17,11 @@ def number_rows(store: Store, columns: Ints, ids: Indices, sort: bool, scratch: 
     """Give rows equal `ids` if they agree on `columns`, and `DROPPED` if they lack a value.
 
     This is a radix sort, several columns to a digit, that renumbers after every pass, so no key
-    can overflow. It leaves the rows of each id together in `scratch.ids[ORDER]`. If `sort` is false and
-    one digit is enough, it does not sort and returns 0; otherwise it returns the passes made.
+    can overflow. It leaves the rows of each id together in `scratch.ids[ORDER]`, and returns the
+    number of passes. If `sort` is false and one digit is enough, it makes none.
     """
     n_rows = store.planes.shape[1]
-    digits, buckets = scratch.index[:n_rows], scratch.table
+    digits, buckets = scratch.cell_of[:n_rows], scratch.table
     order, spare = scratch.ids[ORDER], scratch.ids[SPARE]
     limit = max(256, min(n_rows, _MAX_DIGIT))
     for row in range(n_rows):

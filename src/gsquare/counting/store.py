@@ -67,11 +67,11 @@ def build_store(data: Dataset) -> Store:
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory. `index`, `strata` and `ids` grow on demand."""
+    """One thread's working memory. `cell_of`, `strata` and `ids` grow on demand."""
 
     axes: Ints  # A few numbers for each axis of a dense table.
     masks: Words
-    index: Shorts  # The cell of each row.
+    cell_of: Shorts  # For each row.
     table: Ints
     spare: Ints
     strata: Ints
@@ -84,7 +84,7 @@ def new_scratch(strata: int = 0, rows: int = 0) -> Scratch:
     return Scratch(
         axes=np.empty((10, MAX_AXES + 1), np.int64),
         masks=_aligned_words(MAX_AXES, BLOCK_WORDS),
-        index=np.empty(max(rows, BLOCK_ROWS), np.uint16),
+        cell_of=np.empty(max(rows, BLOCK_ROWS), np.uint16),
         table=np.empty(MAX_DENSE_CELLS, np.int64),
         spare=np.empty(2 * MAX_DENSE_CELLS + 8, np.int64),
         strata=np.empty(max(strata, 4 * MAX_DENSE_CELLS), np.int64),

@@ -166,8 +166,8 @@ def _from_sorted_rows(ids: Indices, n_rows: int, weights: Ints, strata: Ints) ->
 def _tabulate(
     ids: Indices, rows: Indices, weights: Ints, height: int, width: int, stratum: Ints
 ) -> None:
-    for i in range(len(stratum)):
-        stratum[i] = 0
+    for at in range(len(stratum)):
+        stratum[at] = 0
     for row in rows:
         if ids[X_IDS, row] != DROPPED and ids[Y_IDS, row] != DROPPED:
             i = np.int64(ids[SPARE, ids[X_IDS, row]]) - 1

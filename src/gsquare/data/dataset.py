@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gsquare._checks import check_choice
-from gsquare._jit import Bytes, Indices, Ints, entry_point
+from gsquare._jit import Bytes, Floats, Indices, Ints, entry_point
 from gsquare.data.numbers import is_real_valued
-from gsquare.data.sources import MISSING, Column
+from gsquare.data.sources import MISSING, Column, narrowed
 from gsquare.data.table import Table
 
 MAX_LEVELS = 2**24 - 1
@@ -38,6 +38,7 @@ class Dataset:
         self.missing = missing
         self.n_rows = len(table.columns[0].codes)
         self.weights = np.empty(0, np.int64) if table.weights is None else table.weights
+        self.total_weight = int(self.weights.sum()) or self.n_rows
         self._source = table._replace(columns=[])
         self._labels = [column.labels for column in table.columns]
         self._declared = [column.declared for column in table.columns]
@@ -82,10 +83,23 @@ class Dataset:
 
     def codes(self, column: int, rows: Any = slice(None)) -> Indices:
         planes = self.planes[self.first_plane[column] : self.first_plane[column + 1], rows]
-        codes = planes[0].astype(np.uint32)
+        codes: Indices = planes[0].astype(np.uint32)
         for byte in range(1, len(planes)):
             codes |= planes[byte].astype(np.uint32) << 8 * byte
         return codes
+
+    def column(self, column: int) -> Column:
+        """One column by itself, labelled by its codes."""
+        codes, kept = self.codes(column), int(self.kept[column])
+        return narrowed(np.where(codes < kept, codes.view(np.int32), MISSING), range(kept))
+
+    def entropies(self) -> Floats:
+        """Each column's entropy in nats, over the codes that tests keep."""
+        totals = self.totals.astype(np.float64)
+        totals[(self.first_code + self.kept)[self.kept < self.sizes]] = 0
+        n = np.maximum(np.add.reduceat(totals, self.first_code), 1)
+        sums = np.add.reduceat(totals * np.log(np.maximum(totals, 1)), self.first_code)
+        return np.log(n) - sums / n
 
     def levels(self, column: int) -> list[Any]:
         """The label of each code; None stands for missing."""

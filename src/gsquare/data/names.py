@@ -27,6 +27,11 @@ class Names:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def sorted_positions(self) -> list[int]:
+        """The positions in the order of their labels, which no shuffle of the columns changes."""
+        keys = [(0, label) if isinstance(label, int) else (1, str(label)) for label in self.labels]
+        return sorted(range(len(keys)), key=keys.__getitem__)
+
     def find(self, column: Hashable) -> int:
         """The position of one column."""
         try:

@@ -137,7 +137,7 @@ def _factorize(values: Any, name: Hashable) -> Column:
             f"Column {name!r} holds values that cannot be categories ({error}). "
             "Convert them to strings or drop the column."
         ) from None
-    return _column(codes, np.asarray(labels))
+    return narrowed(codes, np.asarray(labels))
 
 
 def _read_series(series: Any) -> Column:
@@ -153,9 +153,9 @@ def _read_series(series: Any) -> Column:
         return read_column(series.to_numpy(), series.name)
     labels = categories or series.drop_nulls().unique().to_list()
     codes = series.replace_strict(labels, list(range(len(labels))), return_dtype=nw.Int32)
-    return _column(codes.fill_null(MISSING).to_numpy(), labels, declared)
+    return narrowed(codes.fill_null(MISSING).to_numpy(), labels, declared)
 
 
-def _column(codes: NDArray[Any], labels: Any, declared: bool = False) -> Column:
+def narrowed(codes: NDArray[Any], labels: Any, declared: bool = False) -> Column:
     narrowest = np.int8 if len(labels) <= len(SMALL_CODES) else np.int32
     return Column(codes.astype(narrowest), labels, declared)

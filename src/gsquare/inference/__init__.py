@@ -1,1 +1,1 @@
-"""Tables in, results out: statistics, null distributions and their tails. Nothing here sees rows."""
+"""Tables in, results out: statistics, null distributions and their tails. It knows no rows."""

@@ -123,7 +123,7 @@ def _scramble(totals: Ints) -> int:
 def _add_strata(
     work: Convolution, n_strata: int, target: float, coarse: bool
 ) -> tuple[Floats, float, float]:
-    """The law of the sum below `target`, the mass beyond, and how far merging may have moved ties."""
+    """The law of the sum below `target`, the mass beyond, and how far merging can move a tie."""
     law, spare = work.laws[0], work.laws[1]
     law[0, VALUE], law[0, MASS] = 0.0, 1.0
     size, tail, blur = 1, 0.0, 0.0
@@ -160,9 +160,9 @@ def _convolve(
             if value >= target:
                 beyond += mass
             elif buckets:
-                bucket = np.uint64(value * scale)
-                sums[bucket, VALUE] += value * mass
-                sums[bucket, MASS] += mass
+                nearest = np.uint64(value * scale)
+                sums[nearest, VALUE] += value * mass
+                sums[nearest, MASS] += mass
             elif keep:
                 sums[size, VALUE], sums[size, MASS] = value, mass
                 size += 1

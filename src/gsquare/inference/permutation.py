@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsquare._checks import check_integer
-from gsquare._jit import Floats, Ints, entry_point, kernel
+from gsquare._jit import Floats, Ints, Words, entry_point, kernel
+from gsquare._random import uniform
 from gsquare.counting.strata import stratum_at
 from gsquare.inference.exact import TIE
 from gsquare.inference.hypergeometric import cell_variance, smallest_corner
@@ -80,7 +81,7 @@ def _canonical_margins(strata: Ints) -> Ints:
 
 @entry_point
 def _draw_statistics(
-    margins: Ints, pearson: bool, state: np.ndarray, left: Ints, statistics: Floats
+    margins: Ints, pearson: bool, state: Words, left: Ints, statistics: Floats
 ) -> None:
     at = 0
     while at < len(margins):
@@ -93,7 +94,7 @@ def _draw_statistics(
 
 
 @kernel
-def _draw_table(rows: Ints, columns: Ints, pearson: bool, state: np.ndarray, left: Ints) -> float:
+def _draw_table(rows: Ints, columns: Ints, pearson: bool, state: Words, left: Ints) -> float:
     """Draw a table a cell at a time, each from its law given the earlier; return its statistic."""
     n = 0
     for j in range(len(columns)):
@@ -113,7 +114,7 @@ def _draw_table(rows: Ints, columns: Ints, pearson: bool, state: np.ndarray, lef
 
 
 @kernel
-def _draw_count(n: int, row: int, column: int, state: np.ndarray) -> int:
+def _draw_count(n: int, row: int, column: int, state: Words) -> int:
     """A hypergeometric count, at a cost that does not grow with n."""
     row, column, origin, step = smallest_corner(n, row, column)
     if row == 0 or column == 0:
@@ -122,7 +123,7 @@ def _draw_count(n: int, row: int, column: int, state: np.ndarray) -> int:
         return origin + step * _draw_large_count(n, row, column, state)
     few, many = min(row, column), max(row, column)
     chance = math.exp(_log_rise(n, -few) - _log_rise(n - many, -few))
-    count, rest = 0, _uniform(state)
+    count, rest = 0, uniform(state)
     while rest > chance and count < few:
         rest -= chance
         chance *= (
@@ -133,7 +134,7 @@ def _draw_count(n: int, row: int, column: int, state: np.ndarray) -> int:
 
 
 @kernel
-def _draw_large_count(n: int, row: int, column: int, state: np.ndarray) -> int:
+def _draw_large_count(n: int, row: int, column: int, state: Words) -> int:
     """Stadlober's ratio-of-uniforms method, for margins of at most n / 2."""
     centre = row * float(column) / n + 0.5
     spread = (
@@ -141,8 +142,8 @@ def _draw_large_count(n: int, row: int, column: int, state: np.ndarray) -> int:
     )
     mode = int((row + 1.0) * (column + 1.0) / (n + 2))
     while True:
-        height = _uniform(state)
-        proposal = centre + spread * (_uniform(state) - 0.5) / height
+        height = uniform(state)
+        proposal = centre + spread * (uniform(state) - 0.5) / height
         if 0 <= proposal < min(row, column) + 1:
             count = int(proposal)
             shift = count - mode
@@ -166,12 +167,3 @@ def _log_rise(k: int, shift: int) -> float:
     end = float(k + shift)
     stirling = (end + 0.5) * math.log1p(shift / k) + shift * (math.log(k) - 1)
     return stirling - shift / (12 * end * k)
-
-
-@kernel
-def _uniform(state: np.ndarray) -> float:
-    """The next number in (0, 1) from SplitMix64. numpy's generators need reference counting."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = (state[0] ^ state[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return (float((bits ^ bits >> np.uint64(31)) >> np.uint64(12)) + 0.5) / 2.0**52

@@ -17,7 +17,7 @@ _LONGEST_HEADER = 1 << 20
 
 
 class PValueFile:
-    """An append-only record of one test's answers. It never changes a file that it did not write."""
+    """An append-only record of one test's answers. It leaves other files as they are."""
 
     def __init__(self, path: str | os.PathLike[str], data: str, options: dict[str, str]) -> None:
         self._path = Path(path).expanduser().absolute()

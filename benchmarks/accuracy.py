@@ -1,0 +1,44 @@
+"""How close each method's CPDAG is to the truth: SHD for each true edge, and skeleton F1."""
+
+from concurrent.futures import ProcessPoolExecutor
+
+import pandas as pd
+
+import gsquare
+from benchmarks import networks, peers
+from benchmarks.graphs import errors, true_cpdag
+from benchmarks.timing import show
+
+NETWORKS = "child", "insurance", "alarm", "hailfinder", "win95pts", "water", "hepar2"
+SEEDS = range(101, 106)  # Tuning used 0 to 2.
+METHODS = {
+    "gsquare": lambda frame: gsquare.pc(frame, n_jobs=1).marks,
+    "no repair": lambda frame: gsquare.pc(frame, repair=False, n_jobs=1).marks,
+    "causal-learn": lambda frame: peers.causallearn_pc(frame)[1],
+    "pgmpy": lambda frame: peers.pgmpy_pc(frame)[1],
+    "MIIC": lambda frame: peers.pyagrum_miic(frame)[1],
+}
+
+
+def measure(name):
+    rows = []
+    for seed in SEEDS:
+        random = name == "random"
+        network = networks.random_network(30 + seed % 5 * 2, seed) if random else networks.load(name)
+        truth = true_cpdag(network.dag)
+        for n_rows in 500, 5000:
+            frame = network.frame(n_rows, seed)
+            for method, learn in METHODS.items():
+                shd, f1 = errors(learn(frame), truth)
+                rows.append({"network": name, "n": n_rows, "method": method, "SHD": shd, "F1": f1})
+    return pd.DataFrame(rows)
+
+
+if __name__ == "__main__":
+    with ProcessPoolExecutor() as pool:
+        results = pd.concat(pool.map(measure, [*NETWORKS[::-1], "random"]))
+    for score in "SHD", "F1":
+        table = results.pivot_table(score, ["network", "n"], "method", sort=False).round(3)
+        show(score, table.reset_index())
+        print("Mean over the named networks:", table.drop("random").mean().round(3).to_dict())
+        print("Mean over the random DAGs:", table.loc["random"].mean().round(3).to_dict())

@@ -1,0 +1,189 @@
+"""The result of a search."""
+
+import warnings
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from gsquare._jit import Ints
+from gsquare.data.names import Names
+from gsquare.discovery.pag import ARROW, CIRCLE, TAIL
+from gsquare.discovery.pattern import Pattern, causal_order, parents_under, unshielded
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+Kind = Literal["cpdag", "pag"]
+
+
+@dataclass(frozen=True)
+class Edge:
+    """One edge, with any single arrowhead at `target`. Marks are -1 tail, 1 arrow, 2 circle.
+
+    Attributes:
+        bits: The ends' conditional mutual information in the test that came closest to
+            separating them.
+        pvalue: That test's p-value.
+        given: That test's conditioning set.
+    """
+
+    source: Hashable
+    target: Hashable
+    source_mark: int
+    target_mark: int
+    bits: float
+    pvalue: float
+    given: tuple[Hashable, ...]
+
+    @property
+    def symbol(self) -> str:
+        """One of -->, ---, <->, o->, o-o and --o."""
+        left = {TAIL: "-", ARROW: "<", CIRCLE: "o"}[self.source_mark]
+        return f"{left}-{ {TAIL: '-', ARROW: '>', CIRCLE: 'o'}[self.target_mark] }"
+
+    def __str__(self) -> str:
+        return f"{self.source} {self.symbol} {self.target}"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a search noticed about the columns.
+
+    Attributes:
+        copies: Each column that only relabels another, and that other.
+        functions: Pairs (a, b) in which b's value determines a's.
+        missingness: Each column whose missingness depends on others, and those others.
+        binned: The continuous columns, which were cut into bins.
+    """
+
+    copies: dict[Hashable, Hashable] = field(default_factory=dict)
+    functions: list[tuple[Hashable, Hashable]] = field(default_factory=list)
+    missingness: dict[Hashable, tuple[Hashable, ...]] = field(default_factory=dict)
+    binned: tuple[Hashable, ...] = ()
+
+    def sentences(self) -> list[str]:
+        binned = [f"Continuous, and so binned: {_listed(self.binned)}."] if self.binned else []
+        return [
+            *binned,
+            *(f"{copy} is a copy of {original}." for copy, original in self.copies.items()),
+            *(f"{a} is a function of {b}." for a, b in self.functions),
+            *(f"Whether {a} is missing depends on {_listed(b)}." for a, b in self.missingness.items()),
+        ]
+
+
+def _listed(names: Sequence[Hashable]) -> str:
+    return ", ".join(map(str, names))
+
+
+class Graph:
+    """A CPDAG from `pc`, or a PAG from `fci`.
+
+    Attributes:
+        names: The columns, in the data's order.
+        kind: "cpdag" or "pag".
+        edges: The edges, in the order of their columns.
+        marks: causal-learn's matrix. `marks[i, j]` is the mark at i on the edge between i and j:
+            -1 tail, 1 arrow, 2 circle, 0 no edge.
+        findings: Copies, functions, causes of missingness and binned columns.
+    """
+
+    def __init__(
+        self,
+        names: Names,
+        kind: Kind,
+        edges: Sequence[Edge],
+        findings: Findings,
+        explain: Callable[[Hashable, Hashable, Edge | None], str],
+    ) -> None:
+        self.names, self.kind, self.edges = list(names.labels), kind, list(edges)
+        self.findings = findings
+        self._columns, self._explain = names, explain
+        self.marks: Ints = np.zeros((len(names), len(names)), np.int64)
+        for edge in edges:
+            i, j = names.find(edge.source), names.find(edge.target)
+            self.marks[i, j], self.marks[j, i] = edge.source_mark, edge.target_mark
+
+    @property
+    def notes(self) -> list[str]:
+        """The findings as sentences."""
+        return self.findings.sentences()
+
+    def __repr__(self) -> str:
+        title = f"{self.kind.upper()} with {len(self.names)} nodes and {len(self.edges)} edges"
+        return "\n".join([title, *(f"  {edge}" for edge in self.edges), *self.notes])
+
+    def explain(self, a: Hashable, b: Hashable) -> str:
+        """Which test removed the edge between a and b, or why it stayed and how it was directed."""
+        (i,), (j,) = self._columns.find_disjoint(a=[a], b=[b])
+        ends = {self.names[i], self.names[j]}
+        edge = next((edge for edge in self.edges if {edge.source, edge.target} == ends), None)
+        return self._explain(self.names[i], self.names[j], edge)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The edges as a pandas table."""
+        import pandas as pd
+
+        rows = [(e.source, e.symbol, e.target, e.bits, e.pvalue, e.given) for e in self.edges]
+        return pd.DataFrame(rows, columns=["source", "edge", "target", "bits", "pvalue", "given"])
+
+    def to_networkx(self) -> "nx.DiGraph[Any]":
+        """a → b as one arc, and any other edge as two opposite arcs.
+
+        Each arc has `source_mark`, `target_mark`, `bits` and `pvalue`.
+        """
+        import networkx as nx
+
+        graph: nx.DiGraph[Any] = nx.DiGraph(kind=self.kind)
+        graph.add_nodes_from(self.names)
+        for edge in self.edges:
+            ends = (edge.source, edge.source_mark), (edge.target, edge.target_mark)
+            for (a, at_a), (b, at_b) in [ends] if edge.symbol == "-->" else [ends, ends[::-1]]:
+                graph.add_edge(a, b, source_mark=at_a, target_mark=at_b, bits=edge.bits, pvalue=edge.pvalue)
+        return graph
+
+    def to_dag(self) -> "nx.DiGraph[Any]":
+        """One DAG of the class, always the same, to fit a Bayesian network on.
+
+        Finite data can leave a class empty. The DAG then has extra colliders, which a warning
+        names and `dag.graph["added_colliders"]` lists.
+        """
+        import networkx as nx
+
+        if self.kind == "pag":
+            raise ValueError("A PAG allows hidden causes, so no DAG of its columns fits. Use pc.")
+        columns = self._columns.sorted_positions()
+        names, marks = [self.names[j] for j in columns], self.marks[np.ix_(columns, columns)]
+        pattern = Pattern([set(np.flatnonzero(row).tolist()) for row in marks])
+        for b, a in np.argwhere(marks == ARROW).tolist():
+            pattern.direct(a, b, ("", ()))
+        parents = parents_under(causal_order(pattern), pattern.neighbours)
+        added = [
+            (names[a], names[b], names[c])
+            for a, b, c in unshielded(parents, pattern.neighbours)
+            if not {a, c} <= pattern.parents[b]
+        ]
+        if added:
+            listed = "; ".join("{} → {} ← {}".format(*triple) for triple in added)
+            warnings.warn(f"No DAG fits this graph exactly. Added colliders: {listed}", stacklevel=2)
+        dag: nx.DiGraph[Any] = nx.DiGraph(added_colliders=added)
+        dag.add_nodes_from(self.names)
+        dag.add_edges_from((names[a], names[b]) for b, each in enumerate(parents) for a in sorted(each))
+        return dag
+
+    def to_causallearn(self) -> Any:
+        """A causal-learn `GeneralGraph`."""
+        from causallearn.graph.Edge import Edge as TheirEdge
+        from causallearn.graph.Endpoint import Endpoint
+        from causallearn.graph.GeneralGraph import GeneralGraph
+        from causallearn.graph.GraphNode import GraphNode
+
+        nodes = {name: GraphNode(str(name)) for name in self.names}
+        graph = GeneralGraph(list(nodes.values()))
+        for edge in self.edges:
+            marks = Endpoint(edge.source_mark), Endpoint(edge.target_mark)
+            graph.add_edge(TheirEdge(nodes[edge.source], nodes[edge.target], *marks))
+        graph.set_pag(self.kind == "pag")
+        return graph

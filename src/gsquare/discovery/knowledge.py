@@ -1,0 +1,109 @@
+"""What is known about the graph before looking at the data."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gsquare._jit import Ints
+from gsquare.data.names import Names
+
+Arc = tuple[Hashable, Hashable]
+Flags = NDArray[np.bool_]
+NO_TIER = -1
+
+
+class Constraints(NamedTuple):
+    """`Knowledge` by position. In both matrices, [a, b] is about the arc a → b."""
+
+    forbidden: Flags
+    required: Flags
+    tiers: Ints
+
+    def directions(self, neighbours: list[set[int]]) -> Iterator[tuple[int, int, str]]:
+        """The edges a — b on which b → a is ruled out, each with the reason; required ones first."""
+        for ruled, reason in (self.required, "it is required"), (self.forbidden.T, "the reverse is forbidden"):
+            for a in np.flatnonzero(ruled.any(axis=1)).tolist():
+                yield from ((a, b, reason) for b in sorted(neighbours[a]) if ruled[a, b])
+
+    def reordered(self, order: Ints) -> "Constraints":
+        grid = np.ix_(order, order)
+        return Constraints(self.forbidden[grid], self.required[grid], self.tiers[order])
+
+
+@dataclass(frozen=True, init=False)
+class Knowledge:
+    """Background knowledge, by column name. A search always obeys it.
+
+    Args:
+        forbidden: Pairs (a, b) where a is not a direct cause of b. List a pair both ways round to
+            rule out any edge between them.
+        required: Pairs (a, b) where a is a direct cause of b.
+        tiers: Groups of columns in time order. No edge points to an earlier tier.
+    """
+
+    forbidden: tuple[Arc, ...]
+    required: tuple[Arc, ...]
+    tiers: tuple[tuple[Hashable, ...], ...]
+
+    def __init__(
+        self,
+        forbidden: Iterable[Iterable[Hashable]] = (),
+        required: Iterable[Iterable[Hashable]] = (),
+        tiers: Iterable[Iterable[Hashable]] = (),
+    ) -> None:
+        object.__setattr__(self, "forbidden", _arcs("forbidden", forbidden))
+        object.__setattr__(self, "required", _arcs("required", required))
+        object.__setattr__(self, "tiers", tuple(map(_group, tiers)))
+        mentioned = (name for group in self.forbidden + self.required + self.tiers for name in group)
+        self.constraints(Names(dict.fromkeys(mentioned)))  # Refuses contradictions now.
+
+    def constraints(self, names: Names) -> Constraints:
+        size = len(names)
+        forbidden, required = np.zeros((2, size, size), np.bool_)
+        for matrix, arcs in (forbidden, self.forbidden), (required, self.required):
+            for cause, effect in arcs:
+                matrix[names.find(cause), names.find(effect)] = True
+        tiers = np.full(size, NO_TIER)
+        groups = names.find_disjoint(**{f"tier {i}": list(t) for i, t in enumerate(self.tiers)})
+        for tier, group in enumerate(groups):
+            tiers[group] = tier
+        if self.required or self.tiers:
+            _check_consistent(forbidden, required, tiers, names)
+        return Constraints(forbidden | (tiers[:, None] > tiers) & (tiers != NO_TIER), required, tiers)
+
+
+def _group(names: Iterable[Hashable]) -> tuple[Hashable, ...]:
+    return tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
+
+
+def _arcs(kind: str, pairs: Iterable[Iterable[Hashable]]) -> tuple[Arc, ...]:
+    arcs = []
+    for pair in map(_group, pairs):
+        if len(pair) != 2 or pair[0] == pair[1]:
+            raise ValueError(f"Expected {kind} as a list of (cause, effect) pairs; found {pair!r}.")
+        arcs.append((pair[0], pair[1]))
+    return tuple(arcs)
+
+
+def _check_consistent(forbidden: Flags, required: Flags, tiers: Ints, names: Names) -> None:
+    labels = names.labels
+    for a, b in np.argwhere(forbidden & required):
+        raise ValueError(f"{labels[a]!r} → {labels[b]!r} is both required and forbidden.")
+    # Between each tier and the next stands a node of its own, so that one cycle check covers both.
+    order: TopologicalSorter[int] = TopologicalSorter()
+    for a, b in np.argwhere(required).tolist():
+        order.add(b, a)
+    for tier in range(tiers.max() + 1):
+        members = np.flatnonzero(tiers == tier).tolist()
+        order.add(~(tier + 1), ~tier, *members)
+        for member in members:
+            order.add(member, ~tier)
+    try:
+        order.prepare()
+    except CycleError as error:
+        cycle = " → ".join(repr(labels[node]) for node in error.args[1] if node >= 0)
+        raise ValueError(f"The required edges and tiers run in a circle: {cycle}.") from None

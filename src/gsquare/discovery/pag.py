@@ -1,0 +1,194 @@
+"""Partial ancestral graphs, and FCI's rules for their marks (Zhang 2008).
+
+Each rule looks at one circle, the mark at `a` on the edge to `b`, and settles it if it can.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+
+from gsquare.discovery.knowledge import Constraints
+from gsquare.discovery.pattern import Reason, Triple
+
+TAIL, ARROW, CIRCLE = -1, 1, 2
+Step = tuple[int, int]
+
+
+class PAG:
+    """`marks[a][b]` is the mark at a on the edge between a and b. Only circles ever change."""
+
+    def __init__(
+        self, neighbours: list[set[int]], separator: Callable[[int, int], Sequence[int] | None]
+    ) -> None:
+        self.marks = [dict.fromkeys(sorted(around), CIRCLE) for around in neighbours]
+        self.separator = separator
+        self.reasons: dict[tuple[int, int], Reason] = {}
+
+    def edge(self, a: int, b: int) -> tuple[int, int] | None:
+        """The marks at a and at b."""
+        return (self.marks[a][b], self.marks[b][a]) if b in self.marks[a] else None
+
+    def into(self, node: int) -> list[int]:
+        return [other for other, mark in self.marks[node].items() if mark == ARROW]
+
+    def apart(self, a: int, b: int) -> bool:
+        """Whether a test showed two nodes to be independent, which is more than having no edge."""
+        return a != b and b not in self.marks[a] and self.separator(a, b) is not None
+
+    def settle(self, a: int, b: int, mark: int, reason: Reason) -> None:
+        if self.marks[a][b] == CIRCLE:
+            self.marks[a][b] = mark
+            self.reasons[b, a] = reason
+
+    def could_lead(self, a: int, b: int) -> bool:
+        """Whether the edge could be a → b."""
+        return self.marks[a][b] != ARROW and self.marks[b][a] != TAIL
+
+    def uncovered_walks(
+        self, first: Step, allowed: Callable[[int, int], bool]
+    ) -> dict[Step, Step | None]:
+        """The steps on walks from `first` whose nodes two apart are apart, and the step before each.
+
+        The rules ask for paths. Their proofs hold for walks too, which take linear time to find.
+        """
+        before: dict[Step, Step | None] = {first: None}
+        waiting = [first]
+        for a, b in waiting:
+            for c in self.marks[b]:
+                if (b, c) not in before and c != first[0] and allowed(b, c) and self.apart(a, c):
+                    before[b, c] = a, b
+                    waiting.append((b, c))
+        return before
+
+
+def orient_pag(pag: PAG, colliders: Iterable[Triple], known: Constraints) -> None:
+    for a, b, reason in known.directions([set(marks) for marks in pag.marks]):
+        pag.settle(b, a, ARROW, (reason, ()))
+        if known.required[a, b]:
+            pag.settle(a, b, TAIL, (reason, ()))
+    for a, b, c in colliders:
+        for end in a, c:
+            pag.settle(b, end, ARROW, ("{} → {} ← {} is a collider", (a, b, c)))
+    # Tails are sought only when no arrowhead is left to find: their rules assume as much.
+    while any(_apply(pag, rules) for rules in RULES):
+        pass
+
+
+def _apply(pag: PAG, rules: Sequence[Callable[[PAG, int, int], None]]) -> bool:
+    settled = len(pag.reasons)
+    for rule in rules:
+        for a, marks in enumerate(pag.marks):
+            for b in marks:
+                if marks[b] == CIRCLE:
+                    rule(pag, a, b)
+    return len(pag.reasons) > settled
+
+
+def rule_1_no_new_collider(pag: PAG, a: int, b: int) -> None:
+    """c *→ a o-* b with c and b apart gives a → b."""
+    for c in pag.into(a):
+        if pag.apart(c, b):
+            reason = "an arrowhead would make a collider with {} (rule 1)", (c,)
+            pag.settle(a, b, TAIL, reason)
+            pag.settle(b, a, ARROW, reason)
+
+
+def rule_2_no_cycle(pag: PAG, a: int, b: int) -> None:
+    """b → c *→ a or b *→ c → a gives b *→ a."""
+    for c in pag.into(a):
+        if pag.marks[c].get(b) == ARROW and TAIL in (pag.marks[b][c], pag.marks[c][a]):
+            pag.settle(a, b, ARROW, ("a tail would close a cycle through {} (rule 2)", (c,)))
+
+
+def rule_3_two_parents_apart(pag: PAG, a: int, b: int) -> None:
+    """c *→ a ←* d and c *-o b o-* d with c and d apart gives b *→ a."""
+    for c, d in itertools.combinations(pag.into(a), 2):
+        if pag.marks[b].get(c) == pag.marks[b].get(d) == CIRCLE and pag.apart(c, d):
+            pag.settle(a, b, ARROW, ("a tail would make a collider of {} and {} (rule 3)", (c, d)))
+
+
+def rule_4_discriminating_path(pag: PAG, a: int, b: int) -> None:
+    """On d *→ ... ↔ c ←* a, with all between parents of b: a is a collider unless it separates."""
+    waiting = [c for c in pag.marks[a] if pag.marks[c][a] == ARROW and pag.edge(c, b) == (TAIL, ARROW)]
+    start = {c: c for c in waiting}
+    for node in waiting:
+        for d in pag.into(node):
+            if pag.apart(d, b):
+                reason = "a discriminating path runs from {} (rule 4)", (d,)
+                collider = a not in (pag.separator(d, b) or ())
+                pag.settle(a, b, ARROW if collider else TAIL, reason)
+                pag.settle(b, a, ARROW, reason)
+                if collider:
+                    pag.settle(a, start[node], ARROW, reason)
+                return
+            if d not in start and pag.marks[d][node] == ARROW and pag.edge(d, b) == (TAIL, ARROW):
+                start[d] = start[node]
+                waiting.append(d)
+
+
+def rule_5_circle_cycle(pag: PAG, a: int, b: int) -> None:
+    """A cycle of o-o edges with no chord can hold no arrowhead, so all become undirected."""
+
+    def circles(c: int, d: int) -> bool:
+        return pag.edge(c, d) == (CIRCLE, CIRCLE)
+
+    for first in pag.marks[a]:
+        if circles(a, b) and circles(a, first) and pag.apart(first, b):
+            before = pag.uncovered_walks((a, first), circles)
+            step = next((s for s in before if s[1] == b and pag.apart(s[0], a)), None)
+            cycle = [(a, b)] if step else []
+            while step:
+                cycle.append(step)
+                step = before[step]
+            for c, d in cycle + [(d, c) for c, d in cycle]:
+                pag.settle(c, d, TAIL, ("it lies on a cycle of circles with no chord (rule 5)", ()))
+
+
+def rule_6_beside_undirected(pag: PAG, a: int, b: int) -> None:
+    """c — a o-* b gives a -* b: no arrowhead meets an undirected edge."""
+    for c in pag.marks[a]:
+        if pag.edge(c, a) == (TAIL, TAIL):
+            pag.settle(a, b, TAIL, ("the edge to {} is undirected (rule 6)", (c,)))
+
+
+def rule_7_beyond_tail(pag: PAG, a: int, b: int) -> None:
+    """c -o a o-* b with c and b apart gives a -* b."""
+    for c in pag.marks[a]:
+        if pag.edge(c, a) == (TAIL, CIRCLE) and pag.apart(c, b):
+            pag.settle(a, b, TAIL, ("an arrowhead would conflict with the edge from {} (rule 7)", (c,)))
+
+
+def rule_8_ancestor_by_chain(pag: PAG, a: int, b: int) -> None:
+    """a → c → b or a -o c → b, with a o→ b, gives a → b."""
+    for c in pag.into(b) if pag.marks[b][a] == ARROW else ():
+        if pag.marks[c][b] == TAIL and pag.edge(a, c) in ((TAIL, ARROW), (TAIL, CIRCLE)):
+            pag.settle(a, b, TAIL, ("it is an ancestor through {} (rule 8)", (c,)))
+
+
+def rule_9_ancestor_by_path(pag: PAG, a: int, b: int) -> None:
+    """a o→ b, and an uncovered path to b that could be directed and starts apart from b: a → b."""
+    for c in pag.marks[a] if pag.marks[b][a] == ARROW else ():
+        if pag.apart(c, b) and b in _reached(pag, a, c):
+            pag.settle(a, b, TAIL, ("either way it is an ancestor, directly or by {} (rule 9)", (c,)))
+            return
+
+
+def rule_10_ancestor_by_fork(pag: PAG, a: int, b: int) -> None:
+    """a o→ b, and such paths to two parents of b that start at nodes apart: a → b."""
+    parents = {c for c in pag.into(b) if pag.marks[c][b] == TAIL}
+    if pag.marks[b][a] == ARROW and len(parents) > 1:
+        ends = {c: found for c in pag.marks[a] if (found := _reached(pag, a, c) & parents)}
+        for c, d in itertools.combinations(ends, 2):
+            if pag.apart(c, d) and len(ends[c] | ends[d]) > 1:
+                pag.settle(a, b, TAIL, ("it is an ancestor through {} or {} (rule 10)", (c, d)))
+
+
+def _reached(pag: PAG, a: int, first: int) -> set[int]:
+    walks = pag.uncovered_walks((a, first), pag.could_lead) if pag.could_lead(a, first) else {}
+    return {end for _, end in walks}
+
+
+RULES = (
+    (rule_1_no_new_collider, rule_2_no_cycle, rule_3_two_parents_apart, rule_4_discriminating_path),
+    (rule_5_circle_cycle, rule_6_beside_undirected, rule_7_beyond_tail),
+    (rule_8_ancestor_by_chain, rule_9_ancestor_by_path, rule_10_ancestor_by_fork),
+)

@@ -1,0 +1,137 @@
+"""Partly directed acyclic graphs, and PC's rules for directing their edges."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+from gsquare.discovery.knowledge import Constraints
+
+Triple = tuple[int, int, int]
+Reason = tuple[str, tuple[int, ...]]  # A sentence, and the nodes whose names fill its blanks.
+
+
+class Pattern:
+    """A graph of arcs and undirected edges that never gains a directed cycle."""
+
+    def __init__(self, neighbours: list[set[int]]) -> None:
+        self.neighbours = neighbours
+        self.undirected = [set(each) for each in neighbours]
+        self.parents: list[set[int]] = [set() for _ in neighbours]
+        self.children: list[set[int]] = [set() for _ in neighbours]
+        self.reasons: dict[tuple[int, int], Reason] = {}
+
+    def allows(self, a: int, b: int) -> bool:
+        """Whether a → b is, or could be, in the graph: no directed path runs from b to a."""
+        seen, waiting = {b}, [b]
+        while waiting and a not in seen:
+            new = self.children[waiting.pop()] - seen
+            seen |= new
+            waiting += new
+        return a not in seen
+
+    def direct(self, a: int, b: int, reason: Reason) -> bool:
+        """Turn a — b into a → b if that is allowed, and say whether it was done."""
+        if b not in self.undirected[a] or not self.allows(a, b):
+            return False
+        self.undirected[a].remove(b)
+        self.undirected[b].remove(a)
+        self.children[a].add(b)
+        self.parents[b].add(a)
+        self.reasons[a, b] = reason
+        return True
+
+    def remove(self, a: int, b: int) -> None:
+        for links in self.neighbours, self.undirected:
+            links[a].discard(b)
+            links[b].discard(a)
+
+
+def unshielded(around: list[set[int]], neighbours: list[set[int]]) -> Iterator[Triple]:
+    """The triples (a, b, c) with a and c in `around[b]` and not adjacent to each other."""
+    for b, members in enumerate(around):
+        for a, c in itertools.combinations(sorted(members), 2):
+            if c not in neighbours[a]:
+                yield a, b, c
+
+
+def orient(neighbours: list[set[int]], colliders: Iterable[Triple], known: Constraints) -> Pattern:
+    """Direct edges by knowledge, then by `colliders` (earlier ones win), then by Meek's rules."""
+    pattern = Pattern(neighbours)
+    for a, b, reason in known.directions(neighbours):
+        if not pattern.direct(a, b, (reason, ())) and b in pattern.undirected[a]:
+            pattern.remove(a, b)  # One direction is forbidden and the other closes a cycle.
+    for a, b, c in colliders:
+        if b in neighbours[a] & neighbours[c] and pattern.allows(a, b) and pattern.allows(c, b):
+            for end in a, c:
+                pattern.direct(end, b, ("{} → {} ← {} is a collider", (a, b, c)))
+    changed = True
+    while changed:
+        changed = False
+        for a, others in enumerate(pattern.undirected):
+            for b, rule in itertools.product(sorted(others), _MEEK_RULES):
+                if b in others and (reason := rule(pattern, a, b)):
+                    changed |= pattern.direct(a, b, reason)
+    return pattern
+
+
+def _no_new_collider(pattern: Pattern, a: int, b: int) -> Reason | None:
+    """Rule 1: c → a — b with c and b apart. Were a a collider, it would have been found."""
+    for c in pattern.parents[a] - pattern.neighbours[b]:
+        return "the reverse would make a collider with {} (Meek's rule 1)", (c,)
+    return None
+
+
+def _no_cycle(pattern: Pattern, a: int, b: int) -> Reason | None:
+    """Rule 2: a → c → b."""
+    for c in pattern.children[a] & pattern.parents[b]:
+        return "the reverse would close a cycle through {} (Meek's rule 2)", (c,)
+    return None
+
+
+def _two_parents_apart(pattern: Pattern, a: int, b: int) -> Reason | None:
+    """Rule 3: a — c → b and a — d → b with c and d apart. b → a would force c → a ← d."""
+    for c, d in itertools.combinations(pattern.undirected[a] & pattern.parents[b], 2):
+        if d not in pattern.neighbours[c]:
+            return "the reverse would make a collider of {} and {} (Meek's rule 3)", (c, d)
+    return None
+
+
+def _chain_from_apart(pattern: Pattern, a: int, b: int) -> Reason | None:
+    """Rule 4: a — c → d → b with c and b apart. b → a would force c → a ← b."""
+    for d in pattern.parents[b] & pattern.neighbours[a]:
+        for c in pattern.parents[d] & pattern.undirected[a] - pattern.neighbours[b]:
+            return "the reverse would make a cycle or a collider with {} (Meek's rule 4)", (c,)
+    return None
+
+
+_MEEK_RULES = _no_new_collider, _no_cycle, _two_parents_apart, _chain_from_apart
+
+
+def causal_order(pattern: Pattern) -> list[int]:
+    """An order of the nodes that directs every edge, making as few new colliders as it can.
+
+    Nodes are peeled from the end (Dor and Tarsi). If any order makes none, this finds one.
+    """
+    left, order = set(range(len(pattern.neighbours))), []
+
+    def new_colliders(node: int) -> int:
+        around = pattern.neighbours[node] & left
+        undirected = pattern.undirected[node] & left
+        return sum(len(around - pattern.neighbours[other]) - 1 for other in undirected)
+
+    while left:
+        before = len(left)
+        for node in sorted(left, reverse=True):
+            if left.isdisjoint(pattern.children[node]) and not new_colliders(node):
+                left.remove(node)
+                order.append(node)
+        if len(left) == before:
+            sinks = (node for node in sorted(left) if left.isdisjoint(pattern.children[node]))
+            order.append(min(sinks, key=new_colliders))
+            left.remove(order[-1])
+    return order[::-1]
+
+
+def parents_under(order: list[int], neighbours: list[set[int]]) -> list[set[int]]:
+    """Each node's neighbours that come before it."""
+    place = {node: i for i, node in enumerate(order)}
+    return [{a for a in around if place[a] < place[b]} for b, around in enumerate(neighbours)]

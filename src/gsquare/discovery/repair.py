@@ -1,0 +1,54 @@
+"""PC's repair phase: a likelihood score proposes changes, and the test confirms each one.
+
+PC's errors are mostly edges lost to chance or to near-determinism, and the wrong colliders that
+follow. A graph with such errors explains the data badly, which a score can see.
+"""
+
+import math
+
+from gsquare.citest.engine import Engine
+from gsquare.discovery.families import MAX_CANDIDATES, score_families
+from gsquare.discovery.ordering import best_order
+from gsquare.discovery.pattern import (
+    Pattern,
+    Triple,
+    causal_order,
+    parents_under,
+    unshielded,
+)
+from gsquare.discovery.search import Search
+
+# Where PC and the score disagree on an edge, it needs a p-value this many times below α.
+_LOG_EXTRA_EVIDENCE = math.log(50)
+
+
+def repair_by_score(search: Search, tables: Engine, pattern: Pattern) -> list[Triple] | None:
+    """Mend the search's skeleton, and return its colliders; None if it has too many parents."""
+    if search.constraints.required.sum(axis=0).max() > MAX_CANDIDATES:
+        return None
+    start, before = causal_order(pattern), pattern.neighbours
+    families = score_families(search, tables, parents_under(start, before))
+    order, parents = best_order(families, start)
+    inquiry, skeleton = search.inquiry, search.skeleton
+    dropped = [
+        (a, b, sorted(parents[b]))
+        for b, earlier in enumerate(parents_under(order, before))
+        for a in sorted(earlier - parents[b])
+        if len(parents[b]) <= inquiry.max_depth
+    ]
+    added = [
+        (a, b, sorted(chosen - {a})) for b, chosen in enumerate(parents) for a in sorted(chosen - before[b])
+    ]
+    for question, log_p in zip(dropped + added, inquiry.log_pvalues(dropped + added), strict=True):
+        a, b, _ = question
+        dependent = log_p <= inquiry.log_alpha - _LOG_EXTRA_EVIDENCE
+        if dependent != skeleton.adjacent[a, b]:
+            skeleton.link(a, b, dependent)
+            skeleton.note(question, log_p)
+            search.remarks[frozenset((a, b))] = (
+                "The repair phase restored the edge: the graph could not explain this dependence."
+                if dependent
+                else "The repair phase removed the edge: the parents explain the dependence."
+            )
+    neighbours = skeleton.neighbours()
+    return list(unshielded(parents_under(order, neighbours), neighbours))

@@ -1,0 +1,156 @@
+"""The part that PC and FCI share: from a test to a skeleton, with a record of why."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from gsquare._checks import check_alpha
+from gsquare._jit import Floats, Ints
+from gsquare.discovery.knowledge import Knowledge
+from gsquare.discovery.missingness import Reweighted
+from gsquare.discovery.redundancy import find_copies, find_functions
+from gsquare.discovery.skeleton import Report, Skeleton, thin
+from gsquare.discovery.source import Source, depth_limit
+from gsquare.discovery.tester import Inquiry
+
+MAX_COLUMNS = 10_000
+_PAIRS_A_BATCH = 1 << 17
+
+
+class Search:
+    """One run's state. Nodes are numbered by the data, so the columns' order cannot matter.
+
+    Attributes:
+        dependent: The pairs that are dependent with nothing given, or were not tested.
+        barred: The pairs that must stay apart, whatever later phases find.
+        remarks: What is special about a pair, for `Graph.explain`.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        alpha: float,
+        max_depth: int | None,
+        knowledge: Knowledge | None,
+        report: Report,
+    ) -> None:
+        size = len(source.names)
+        if size > MAX_COLUMNS:
+            raise ValueError(
+                f"{size:,} columns are above a search's limit of {MAX_COLUMNS:,}. Choose fewer, "
+                "or use markov_blanket or CITest.scan around one target."
+            )
+        if not isinstance(knowledge, Knowledge | None):
+            raise TypeError(f"knowledge must be a gsquare.Knowledge, not {type(knowledge).__name__}.")
+        self.source, self.report = source, report
+        columns = np.array(source.names.sorted_positions(), np.int64)
+        self.inquiry = Inquiry(source.tester, columns, check_alpha(alpha), depth_limit(max_depth, source))
+        self.constraints = (knowledge or Knowledge()).constraints(source.names).reordered(columns)
+        log_p, strength = self._screen()
+        order = np.argsort(-strength.sum(axis=1).astype(np.float32), kind="stable")
+        grid = np.ix_(order, order)
+        self.inquiry.columns, self.constraints = columns[order], self.constraints.reordered(order)
+        self.names: list[Hashable] = [source.names.labels[j] for j in self.inquiry.columns]
+        forbidden, required, tiers = self.constraints
+        self.barred = forbidden & forbidden.T | np.eye(size, dtype=np.bool_)
+        self.dependent = ~(log_p[grid] > self.inquiry.log_alpha)
+        adjacent = self.dependent & ~self.barred | required | required.T
+        self.skeleton = Skeleton(adjacent, log_p[grid], strength[grid], tiers)
+        self.remarks: dict[frozenset[int], str] = {}
+        self.functions: set[tuple[int, int]] = set()
+        self.copies: dict[int, int] = {}
+        self.aside: dict[int, int] = {}  # The copies that take no part, and their originals.
+        self.drivers: dict[int, list[int]] = {}
+
+    def _screen(self) -> tuple[Floats, Floats]:
+        forbidden = self.constraints.forbidden
+        log_p, strength = np.full(forbidden.shape, np.nan), np.zeros(forbidden.shape)
+        xs, ys = np.nonzero(np.triu(~(forbidden & forbidden.T), 1))
+        for start in range(0, len(xs), _PAIRS_A_BATCH):
+            x, y = xs[start : start + _PAIRS_A_BATCH], ys[start : start + _PAIRS_A_BATCH]
+            log_p[x, y], strength[x, y] = log_p[y, x], strength[y, x] = self.inquiry.screen(x, y)
+            self.report("Pairs", start + len(x), len(xs))
+        return log_p, strength
+
+    def separator(self, a: int, b: int) -> Sequence[int] | None:
+        """The set that separated two nodes, or None if none did."""
+        separated = self.skeleton.log_p[a, b] > self.inquiry.log_alpha
+        return self.skeleton.given(a, b) if separated else None
+
+    def removable_edges(self) -> Ints:
+        required = self.constraints.required
+        return np.argwhere(np.triu(self.skeleton.adjacent & ~required & ~required.T))
+
+    def find_skeleton(self, repair: bool) -> None:
+        tables, skeleton = self.source.tables, self.skeleton
+        if tables:
+            exact = np.array([name not in self.source.binned for name in self.names])
+            pairs = np.argwhere(np.triu(skeleton.adjacent & self.dependent & np.outer(exact, exact)))
+            self.functions = find_functions(tables, self.inquiry.columns, pairs)
+            self.copies = find_copies(tables, self.inquiry.columns, self.functions)
+        if repair:
+            self._set_copies_aside()
+        thin(self.inquiry, skeleton, self.removable_edges(), self.report)
+        if repair and tables and (tables.data.kept < tables.data.sizes).any():
+            self._correct_for_missing(Reweighted(tables, self.inquiry))
+        if repair:
+            self._restore_determined()
+        self._separate_forbidden()
+
+    def _set_copies_aside(self) -> None:
+        """Each copy would separate the others from everything, so only the first takes part."""
+        required = self.constraints.required
+        for copy, original in self.copies.items():
+            others = np.flatnonzero(~required[copy] & ~required[:, copy])
+            self.skeleton.link(copy, others, False)
+            self.barred[copy, others] = self.barred[others, copy] = True
+            self.aside[copy] = original
+
+    def _correct_for_missing(self, reweighted: Reweighted) -> None:
+        """Test again, with weights, the edges whose ends both depend on a driver nearby."""
+        self.drivers, neighbours = reweighted.drivers, self.skeleton.neighbours()
+        edges = self.removable_edges()
+        suspect = [
+            any(
+                self.dependent[a, driver] and self.dependent[b, driver]
+                for driver in reweighted.drivers_of(list(neighbours[a] | neighbours[b]))
+            )
+            for a, b in edges.tolist()
+        ]
+        inquiry = Inquiry(
+            reweighted, np.arange(len(self.names)), self.inquiry.alpha, self.inquiry.max_depth
+        )
+        thin(inquiry, self.skeleton, edges[suspect], self.report, start=0)
+        for a, b in edges[~self.skeleton.adjacent[edges[:, 0], edges[:, 1]]].tolist():
+            self.barred[a, b] = self.barred[b, a] = True
+            self.remarks[frozenset((a, b))] = (
+                "The test was weighted for missing values, which had made them look dependent."
+            )
+
+    def _restore_determined(self) -> None:
+        """If b fixes a, each can separate the other from a third node. The simpler keeps the edge."""
+        skeleton = self.skeleton
+        for a, b in sorted(self.functions):
+            apart = ~skeleton.adjacent[a] & ~skeleton.adjacent[b] & ~self.barred[a]
+            for other in np.flatnonzero(apart & self.dependent[a]).tolist():
+                if [*skeleton.given(a, other)] == [b] and [*skeleton.given(b, other)] == [a]:
+                    self._retry_without(a, other, b)
+
+    def _retry_without(self, a: int, other: int, left_out: int) -> None:
+        skeleton, was_adjacent = self.skeleton, self.skeleton.adjacent[a, left_out]
+        skeleton.link(a, left_out, False)
+        skeleton.link(a, other, True)
+        skeleton.note((a, other, ()), -np.inf)
+        thin(self.inquiry, skeleton, np.array([(a, other)]))
+        skeleton.link(a, left_out, bool(was_adjacent))
+        if skeleton.adjacent[a, other]:
+            self.remarks[frozenset((a, other))] = (
+                f"Only {self.names[left_out]} separates them, and it determines {self.names[a]}."
+            )
+
+    def _separate_forbidden(self) -> None:
+        """Forbidden pairs were not tested, but those with a common neighbour decide a collider."""
+        adjacent = self.skeleton.adjacent
+        untested = np.argwhere(np.triu(np.isnan(self.skeleton.log_p), 1))
+        shared = [bool((adjacent[a] & adjacent[b]).any()) for a, b in untested]
+        thin(self.inquiry, self.skeleton, untested[shared], start=0)

@@ -1,0 +1,180 @@
+"""The PC-stable search for separating sets, asked of the test a level at a time."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from gsquare._jit import Floats, Ints, entry_point, kernel
+from gsquare.citest.queries import HEADER
+from gsquare.discovery.knowledge import NO_TIER, Flags
+from gsquare.discovery.tester import Inquiry, Question
+from gsquare.inference.calibrate import LOG_P
+
+_QUERIES_A_ROUND = 1 << 18
+_CHEAP_QUERIES = 1 << 13  # Listing this many costs less than another round would.
+
+Report = Callable[[str, int, int], None]  # Told the phase, the work done and the work in all.
+
+
+def silent(_phase: str, _done: int, _total: int) -> None:
+    """A `Report` that goes nowhere."""
+
+
+class Skeleton:
+    """Which nodes are adjacent, and for each pair the test that came closest to separating it.
+
+    Attributes:
+        log_p: That test's ln p; NaN for a pair never tested.
+        likely: For each node, all nodes from the most dependent on it to the least.
+    """
+
+    def __init__(self, adjacent: Flags, log_p: Floats, strength: Floats, tiers: Ints) -> None:
+        self.adjacent, self.log_p, self.tiers = adjacent, log_p, tiers
+        self.likely = np.argsort(-strength, axis=1, kind="stable")
+        self._given: dict[tuple[int, int], Sequence[int]] = {}
+
+    def given(self, a: int, b: int) -> Sequence[int]:
+        """The conditioning set of the pair's closest test."""
+        return self._given.get((a, b) if a < b else (b, a), ())
+
+    def neighbours(self) -> list[set[int]]:
+        neighbours: list[set[int]] = [set() for _ in self.adjacent]
+        for a, b in np.argwhere(self.adjacent).tolist():
+            neighbours[a].add(b)
+        return neighbours
+
+    def edges(self) -> Ints:
+        return np.argwhere(np.triu(self.adjacent))
+
+    def record(self, pairs: Ints, given: Sequence[Sequence[int]], log_p: Floats) -> None:
+        a, b = pairs.T
+        self.log_p[a, b] = self.log_p[b, a] = log_p
+        self._given.update(zip(map(tuple, np.sort(pairs).tolist()), given, strict=True))
+
+    def note(self, question: Question, log_p: float) -> None:
+        a, b, given = question
+        self.log_p[a, b] = self.log_p[b, a] = log_p
+        self._given[min(a, b), max(a, b)] = given
+
+    def link(self, a: Ints | int, b: Ints | int, adjacent: bool) -> None:
+        self.adjacent[a, b] = self.adjacent[b, a] = adjacent
+
+
+def thin(inquiry: Inquiry, skeleton: Skeleton, pairs: Ints, report: Report = silent, start: int = 1) -> None:
+    """Remove those of `pairs` that some neighbours of either end separate, smallest sets first.
+
+    Neighbours change only between levels, so the order of the pairs cannot matter.
+    """
+    for depth in range(start, inquiry.max_depth + 1):
+        degrees = skeleton.adjacent.sum(axis=1)
+        spare = degrees[pairs].max(axis=1) - skeleton.adjacent[pairs[:, 0], pairs[:, 1]]
+        pairs = pairs[spare >= depth]
+        if not len(pairs):
+            return
+        separated = _separate(inquiry, skeleton, pairs, depth, int(spare.max()), report)
+        skeleton.link(pairs[separated, 0], pairs[separated, 1], False)
+        pairs = pairs[~separated]
+
+
+def _separate(
+    inquiry: Inquiry, skeleton: Skeleton, pairs: Ints, depth: int, widest: int, report: Report
+) -> Flags:
+    """Try sets of one size, in rounds that grow, since most pairs fall to their likeliest sets."""
+    separated, waiting = np.zeros(len(pairs), np.bool_), np.arange(len(pairs))
+    subsets, quota = _subsets(widest, depth), 1
+    while len(waiting):
+        room = max(1, _QUERIES_A_ROUND // (2 * len(waiting)))
+        quota = min(max(4 * quota, _CHEAP_QUERIES // len(waiting)), room)
+        picks = np.array(list(itertools.islice(subsets, quota)), np.int64, ndmin=2)
+        queries = np.empty((2 * len(waiting) * len(picks), HEADER + 2 + depth), np.int64)
+        groups, more = np.empty(len(queries), np.int64), np.zeros(len(waiting), np.bool_)
+        length = _list_queries(
+            skeleton.adjacent, skeleton.likely, skeleton.tiers, pairs[waiting], picks,
+            np.empty(widest + 1, np.int64), queries, groups, more,
+        )  # fmt: skip
+        if length:
+            found = _ask(inquiry, skeleton, queries[:length], groups[:length])
+            separated[waiting[found]], more[found] = True, False
+        waiting = waiting[more]
+        report(f"Sets of {depth}", len(pairs) - len(waiting), len(pairs))
+    return separated
+
+
+def _subsets(n: int, size: int) -> Iterator[tuple[int, ...]]:
+    """The subsets of range(n), with all those of range(m) before any that holds m."""
+    if size == 0:
+        yield ()
+    for last in range(size - 1, n if size else -1):
+        for rest in itertools.combinations(range(last), size - 1):
+            yield (*rest, last)
+
+
+def _ask(inquiry: Inquiry, skeleton: Skeleton, queries: Ints, groups: Ints) -> Ints:
+    """Record each group's first independence or else its largest p; return the groups separated."""
+    log_p = inquiry.decide(queries, groups)[:, LOG_P]
+    # Threads may run past a group's first independence, so those after it must not count.
+    rank = np.where(log_p > inquiry.log_alpha, math.inf, np.fmax(log_p, -math.inf))
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    best = np.repeat(np.maximum.reduceat(rank, starts), np.diff(starts, append=len(rank)))
+    tops = np.flatnonzero(rank == best)
+    tops = tops[np.searchsorted(tops, starts)]
+    pairs = queries[tops, HEADER : HEADER + 2]
+    closer = ~(rank[tops] <= skeleton.log_p[pairs[:, 0], pairs[:, 1]])
+    skeleton.record(pairs[closer], queries[tops[closer], HEADER + 2 :].tolist(), log_p[tops[closer]])
+    return groups[tops[rank[tops] == math.inf]]
+
+
+@entry_point
+def _list_queries(
+    adjacent: Flags,
+    likely: Ints,
+    tiers: Ints,
+    pairs: Ints,
+    picks: Ints,
+    pool: Ints,
+    queries: Ints,
+    groups: Ints,
+    more: Flags,
+) -> int:
+    """Apply `picks` to each end's pool of neighbours; return how many queries that makes."""
+    length, depth = 0, picks.shape[1]
+    needed = picks[-1, -1] + 1 if depth else 0
+    for pair in range(len(pairs)):
+        for side in range(2):
+            near, far = pairs[pair, side], pairs[pair, 1 - side]
+            size = _fill_pool(adjacent, likely, tiers, near, far, pool[: needed + 1])
+            more[pair] |= depth > 0 and (size > needed or (size == needed and not _is_last(picks[-1])))
+            for pick in range(len(picks)):
+                if depth and picks[pick, -1] >= size:
+                    break
+                query, repeated = queries[length], side == 1
+                query[0], query[1], query[2], query[3], query[4] = 1, 1, depth, near, far
+                for i in range(depth):
+                    query[HEADER + 2 + i] = node = pool[picks[pick, i]]
+                    repeated &= adjacent[far, node]
+                groups[length] = pair
+                length += not repeated
+    return length
+
+
+@kernel
+def _is_last(pick: Ints) -> bool:
+    """Whether no later subset has the same largest member."""
+    return bool(pick[-1] - pick[0] == len(pick) - 1)
+
+
+@kernel
+def _fill_pool(adjacent: Flags, likely: Ints, tiers: Ints, near: int, far: int, pool: Ints) -> int:
+    """List `near`'s neighbours, the most dependent on `far` first, while `pool` has room."""
+    timed = tiers[near] != NO_TIER and tiers[far] != NO_TIER
+    latest, size = max(tiers[near], tiers[far]), 0
+    for node in likely[far]:
+        # What comes after both ends is no cause of either, and so is never needed.
+        if adjacent[near, node] and node != far and not (timed and tiers[node] > latest):
+            pool[size] = node
+            size += 1
+            if size == len(pool):
+                break
+    return size

@@ -1,0 +1,38 @@
+"""Turns what users pass to a search, data or a test, into a test."""
+
+from typing import Any, NamedTuple
+
+from gsquare._checks import check_integer
+from gsquare.citest.base import BaseTest
+from gsquare.citest.discrete import CITest
+from gsquare.citest.engine import Engine
+from gsquare.data.names import Names
+from gsquare.discovery.oracle import Oracle
+from gsquare.discovery.tester import Tester
+
+
+class Source(NamedTuple):
+    names: Names
+    tester: Tester
+    tables: Engine | None  # Plain G² on the same data, where there is data.
+    binned: tuple[Any, ...] = ()
+
+
+def open_source(data_or_test: Any, options: dict[str, Any]) -> Source:
+    if isinstance(data_or_test, Source):
+        return data_or_test
+    test = data_or_test if isinstance(data_or_test, Oracle | BaseTest) else None
+    if test is None:
+        test = CITest(data_or_test, **options)
+    elif options:
+        raise TypeError(
+            f"The test is already built, so {', '.join(options)} cannot apply. Pass the data "
+            "instead, or give test options when you build the test."
+        )
+    if isinstance(test, Oracle):
+        return Source(test.columns, test, None)
+    return Source(test.columns, test.engine, test.engine.plain(), test.binned)
+
+
+def depth_limit(max_depth: int | None, source: Source) -> int:
+    return len(source.names) if max_depth is None else check_integer("max_depth", max_depth, 0)

@@ -1,0 +1,87 @@
+"""What a search needs from a test, and how it asks."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from gsquare._jit import Floats, Ints
+from gsquare.citest.engine import FULL_RESULT, NO_GROUPS
+from gsquare.citest.queries import HEADER, pair_queries, split, stack
+from gsquare.inference.calibrate import DOF, G2, LOG_P, N, N_FIELDS, STATISTIC
+
+Question = tuple[int, int, Sequence[int]]
+_DECISIVE = 1e-6  # Below this, a search takes a quick upper bound on p for p.
+
+
+class Tester(Protocol):
+    def run(
+        self, queries: Ints, groups: Ints = ..., log_alpha: float = ..., log_decisive: float = ...
+    ) -> Floats:
+        """The outcomes of a batch, as `Engine.run` gives them."""
+
+
+class Judge(ABC):
+    """A `Tester` made from a function that gives one p-value at a time."""
+
+    @abstractmethod
+    def log_pvalue(self, x: int, y: int, z: Sequence[int]) -> float: ...
+
+    def run(
+        self,
+        queries: Ints,
+        groups: Ints = NO_GROUPS,
+        log_alpha: float = 0.0,
+        log_decisive: float = FULL_RESULT,
+    ) -> Floats:
+        outcomes = np.full((len(queries), N_FIELDS), np.nan)
+        stopped = set()
+        for i, row in enumerate(queries.tolist()):
+            group = groups[i] if len(groups) else i
+            if group not in stopped:
+                (x,), (y,), z = split(row)
+                outcomes[i, LOG_P] = self.log_pvalue(x, y, z)
+                if outcomes[i, LOG_P] > log_alpha:
+                    stopped.add(group)
+        return outcomes
+
+
+class Inquiry:
+    """A test at one significance level, asked about nodes; node i is column `columns[i]`."""
+
+    def __init__(self, tester: Tester, columns: Ints, alpha: float, max_depth: int) -> None:
+        self.tester, self.columns = tester, columns
+        self.alpha, self.log_alpha, self.max_depth = alpha, math.log(alpha), max_depth
+
+    def decide(self, queries: Ints, groups: Ints = NO_GROUPS) -> Floats:
+        """Outcomes that are good for comparing p with α, for queries written in nodes."""
+        log_decisive = min(self.log_alpha, math.log(_DECISIVE))
+        return self.tester.run(self.in_columns(queries), groups, self.log_alpha, log_decisive)
+
+    def screen(self, xs: Ints | int, ys: Ints) -> tuple[Floats, Floats]:
+        """For pairs with nothing given: ln p, and a strength to rank them by."""
+        outcomes = self.decide(pair_queries(xs, ys, ()))
+        # Rounded, so that strengths which are equal in theory tie whatever the order of the sums.
+        strength = np.nan_to_num(outcomes[:, STATISTIC] - outcomes[:, DOF]).astype(np.float32)
+        return outcomes[:, LOG_P], strength.astype(np.float64)
+
+    def log_pvalues(self, questions: Iterable[Question]) -> list[float]:
+        log_pvalues: list[float] = self.decide(_as_queries(questions))[:, LOG_P].tolist()
+        return log_pvalues
+
+    def measure(self, questions: Iterable[Question]) -> list[tuple[float, float]]:
+        """Each question's p-value, and its conditional mutual information in bits."""
+        outcomes = self.tester.run(self.in_columns(_as_queries(questions)))
+        bits = outcomes[:, G2] / (2 * math.log(2) * np.maximum(outcomes[:, N], 1))
+        return list(zip(np.exp(outcomes[:, LOG_P]).tolist(), bits.tolist(), strict=True))
+
+    def in_columns(self, queries: Ints) -> Ints:
+        translated = queries.copy()
+        translated[:, HEADER:] = self.columns[queries[:, HEADER:]]
+        return translated
+
+
+def _as_queries(questions: Iterable[Question]) -> Ints:
+    return stack([[1, 1, len(z), x, y, *z] for x, y, z in questions])
