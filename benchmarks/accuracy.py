@@ -24,7 +24,9 @@ def measure(name):
     rows = []
     for seed in SEEDS:
         random = name == "random"
-        network = networks.random_network(30 + seed % 5 * 2, seed) if random else networks.load(name)
+        network = (
+            networks.random_network(30 + seed % 5 * 2, seed) if random else networks.load(name)
+        )
         truth = true_cpdag(network.dag)
         for n_rows in 500, 5000:
             frame = network.frame(n_rows, seed)

@@ -33,14 +33,20 @@ def compare(name, n_rows, limit):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("networks", nargs="*", default=[*networks.TUNING, "andes"], help="names, or sizes of random DAGs")
+    parser.add_argument(
+        "networks",
+        nargs="*",
+        default=[*networks.TUNING, "andes"],
+        help="names, or sizes of random DAGs",
+    )
     parser.add_argument("--rows", nargs="+", type=int, default=[10_000, 100_000])
     parser.add_argument("--limit", type=float, default=300)
     arguments = parser.parse_args()
-    import causallearn.search.ConstraintBased.FCI
     import pgmpy.causal_discovery  # noqa: F401  (Imported once, before the forks.)
 
-    rows = [compare(name, n, arguments.limit) for n in arguments.rows for name in arguments.networks]
+    rows = [
+        compare(name, n, arguments.limit) for n in arguments.rows for name in arguments.networks
+    ]
     table = show("Whole searches", rows)
     for column in table.filter(like="×"):
         print(f"geometric mean {column}: {geometric_mean(table[column]):.1f}")

@@ -108,7 +108,6 @@ class Selected(Oracle):
         (5, "a1 b1 b2 c2 c3 d3 d4 a4", "a --- b"),
         (6, "a1 b1 b2 c2 c3 d3 d4 a4 ae", "a --o e"),
         (7, "a1 b1 b2 c2 c3 d3 d4 a4 ae ef", "e --o f"),
-        (8, "", None),
         (9, "ab ac bd cd", "b --> d"),
         (10, "ad ac bc db ea ed eb ec", "e --> c"),
     ],
@@ -117,9 +116,20 @@ def test_each_rule_has_a_case_that_needs_it(monkeypatch, rule, text, edge):
     dag, hidden = dag_from(text)
     oracle = Selected(dag, [*hidden, *filter(str.isdigit, dag)])
     assert edge in map(str, gsquare.fci(oracle).edges)
-    others = [[f for f in group if not f.__name__.startswith(f"rule_{rule}_")] for group in pag.RULES]
+    others = [
+        [f for f in group if not f.__name__.startswith(f"rule_{rule}_")] for group in pag.RULES
+    ]
     monkeypatch.setattr(pag, "RULES", others)
     assert edge not in map(str, gsquare.fci(oracle).edges)
+
+
+def test_rule_8_on_a_graph_that_no_other_rule_can_finish(monkeypatch):
+    """Knowledge gives a → c → b, and rule 2 then a o→ b."""
+    oracle = Oracle(dag_from("ac cb ab")[0])
+    knowledge = Knowledge(required=[("a", "c"), ("c", "b")])
+    assert "a --> b" in map(str, gsquare.fci(oracle, knowledge=knowledge).edges)
+    monkeypatch.setattr(pag, "RULES", [*pag.RULES[:2], pag.RULES[2][1:]])
+    assert "a o-> b" in map(str, gsquare.fci(oracle, knowledge=knowledge).edges)
 
 
 def test_the_markov_blanket_is_parents_children_and_spouses():

@@ -66,7 +66,9 @@ def test_an_arrays_graph_does_not_change_with_column_order(alarm, rng):
 
 def test_no_graph_changes_with_the_hash_seed_and_nothing_is_printed(insurance, tmp_path):
     insurance.to_pickle(tmp_path / "data.pkl")
-    script = "import gsquare as g, pandas; d = pandas.read_pickle('data.pkl'); print(g.pc(d), g.fci(d))"
+    script = (
+        "import gsquare as g, pandas; d = pandas.read_pickle('data.pkl'); print(g.pc(d), g.fci(d))"
+    )
     for seed in "1", "2":
         run = subprocess.run(
             [sys.executable, "-c", script],
@@ -81,7 +83,9 @@ def test_no_graph_changes_with_the_hash_seed_and_nothing_is_printed(insurance, t
 
 def test_repair_lowers_the_errors(insurance):
     truth = true_cpdag(networks.load("insurance").dag)
-    (plain_shd, plain_f1), (shd, f1) = (errors(pc(insurance, repair=r).marks, truth) for r in (False, True))
+    (plain_shd, plain_f1), (shd, f1) = (
+        errors(pc(insurance, repair=r).marks, truth) for r in (False, True)
+    )
     assert shd < plain_shd
     assert f1 > plain_f1 + 0.03
 
@@ -163,7 +167,9 @@ def test_bad_knowledge_is_refused(frame, knowledge, message):
         pc(frame, knowledge=Knowledge(**knowledge))
 
 
-@pytest.mark.parametrize("options", [{"alpha": 5}, {"max_depth": -1}, {"knowledge": {}}, {"alfa": 1}])
+@pytest.mark.parametrize(
+    "options", [{"alpha": 5}, {"max_depth": -1}, {"knowledge": {}}, {"alfa": 1}]
+)
 def test_bad_options_are_named(frame, options):
     with pytest.raises((ValueError, TypeError), match=next(iter(options))):
         pc(frame, **options)
@@ -191,7 +197,11 @@ def test_missingness_driven_by_a_common_effect(search, linked, rng):
     x = rng.integers(0, 2, 10_000)
     y = noisy(x, rng, 0.4 if linked else 0.5)
     w = noisy(x & y, rng, 0.1) + noisy(x | y, rng, 0.1)
-    data = {"x": np.where(rng.random(len(x)) < np.array([0.05, 0.7, 0.1])[w], np.nan, x), "y": y, "w": w}
+    data = {
+        "x": np.where(rng.random(len(x)) < np.array([0.05, 0.7, 0.1])[w], np.nan, x),
+        "y": y,
+        "w": w,
+    }
     assert "xy" in pairs(search(data, repair=False))
     graph = search(data)
     assert pairs(graph) == {"wx", "wy", "xy"} if linked else pairs(graph) == {"wx", "wy"}
@@ -259,7 +269,11 @@ def test_to_dag_names_the_colliders_it_must_add():
 
 @SEARCHES
 def test_other_calibrations_and_degenerate_data(search, frame):
-    for options in {"calibration": gsquare.Permutation(199)}, {"support": "full"}, {"statistic": "pearson"}:
+    for options in (
+        {"calibration": gsquare.Permutation(199)},
+        {"support": "full"},
+        {"statistic": "pearson"},
+    ):
         assert pairs(search(frame, 0.01, **options)) == {"ab", "bc"}
     assert search({"a": [1, 1], "b": [None, None]}, progress=True).edges == []
 

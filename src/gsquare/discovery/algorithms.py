@@ -43,7 +43,7 @@ def pc(
     source = open_source(data_or_test, options)
     with _reporter(progress) as report:
         search = Search(source, alpha, max_depth, knowledge, report)
-        search.find_skeleton(repair)
+        search.find_skeleton(repair, prune_from=2)
         pattern = orient(search.skeleton.neighbours(), _colliders(search), search.constraints)
         if repair and source.tables and not source.binned:
             colliders = repair_by_score(search, source.tables, pattern)
@@ -74,7 +74,8 @@ def fci(
     source = open_source(data_or_test, options)
     with _reporter(progress) as report:
         search = Search(source, alpha, max_depth, knowledge, report)
-        search.find_skeleton(repair)
+        # Pruning can be wrong under selection bias, so it waits until the sets grow costly.
+        search.find_skeleton(repair, prune_from=3)
         remove_by_possible_dsep(search)
         pag = PAG(search.skeleton.neighbours(), search.separator)
         orient_pag(pag, _colliders(search), search.constraints)
@@ -94,7 +95,9 @@ def _colliders(search: Search) -> list[Triple]:
         if (given := search.separator(a, c)) is not None and b not in given
     ]
     checked = [len(given) < inquiry.max_depth for *_, given in triples]
-    questions = [(a, c, [*given, b]) for (a, b, c, given), ok in zip(triples, checked, strict=True) if ok]
+    questions = [
+        (a, c, [*given, b]) for (a, b, c, given), ok in zip(triples, checked, strict=True) if ok
+    ]
     log_p = np.full(len(triples), inquiry.log_alpha)
     log_p[checked] = inquiry.log_pvalues(questions)
     before = [search.skeleton.log_p[a, c] for a, _, c, _ in triples]
@@ -109,7 +112,9 @@ def _reporter(progress: bool) -> Iterator[Report]:
         return
     from tqdm import tqdm
 
-    with tqdm(delay=1, leave=False, miniters=0, bar_format="{l_bar}{bar}| {n}/{total} [{elapsed}]") as bar:
+    with tqdm(
+        delay=1, leave=False, miniters=0, bar_format="{l_bar}{bar}| {n}/{total} [{elapsed}]"
+    ) as bar:
 
         def report(phase: str, done: int, total: int) -> None:
             bar.set_description(phase, refresh=False)

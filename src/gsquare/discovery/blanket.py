@@ -35,11 +35,11 @@ def find_neighbours(
     thin(local, skeleton, np.array([(0, i) for i in range(1, size)], np.int64).reshape(-1, 2))
     # Near-copies separate each other and would all be lost. Take back the strongest, in turn.
     for i in range(1, size):
-        if not kept[i] and not kept[list(skeleton.given(0, i))].all():
+        if not kept[i] and not kept[skeleton.given(0, i)].all():
             kept[i], skeleton.log_p[0, i] = True, -np.inf
             thin(local, skeleton, np.array([(0, i)]))
     lost = (i for i in range(1, size) if not kept[i])
-    separators = {int(nodes[i]): nodes[list(skeleton.given(0, i))].tolist() for i in lost}
+    separators = {int(nodes[i]): nodes[skeleton.given(0, i)].tolist() for i in lost}
     return nodes[kept].tolist(), separators
 
 
@@ -76,7 +76,9 @@ def markov_blanket(
     def confirmed(node: int) -> bool:
         adjacent, own = second[node]
         # Being displaced by a near-copy, which the node displaces in turn, does not count.
-        return centre in adjacent or any(separators.get(other) == [node] for other in own.get(centre, ()))
+        return centre in adjacent or any(
+            separators.get(other) == [node] for other in own.get(centre, ())
+        )
 
     neighbours = list(filter(confirmed, candidates))
     separators |= {node: second[node][1].get(centre, ()) for node in candidates}

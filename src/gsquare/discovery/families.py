@@ -12,7 +12,7 @@ from gsquare.inference.calibrate import DOF, G2, N
 
 MAX_CANDIDATES = 32
 _MOST_DEPENDENT = 8  # Besides its neighbours, a node's candidates for parents.
-_BEAM = 10  # Sets of each size that are tried with one parent more.
+_BEAM = 3  # Sets of each size that are tried with one parent more.
 _COST_OF_A_DOF = 1.2  # Akaike's 1, and a margin for G²'s excess on sparse tables.
 
 
@@ -35,17 +35,24 @@ def score_families(search: Search, tables: Engine, current: list[set[int]]) -> F
     everyone, bits = np.arange(len(candidates)), 1 << np.arange(candidates.shape[1])
     open_bits = (candidates >= 0) * bits
     required = (search.constraints.required[candidates, everyone[:, None]] * open_bits).sum(axis=1)
-    in_current = [[node in parents for node in row] for row, parents in zip(candidates.tolist(), current, strict=True)]
-    found = []
+    in_current = [
+        [node in parents for node in row]
+        for row, parents in zip(candidates.tolist(), current, strict=True)
+    ]
+    redundant, found = _redundant_sets(search, candidates), []
     for masks in (np.array(in_current, np.bool_) * bits).sum(axis=1) | required, required:
         found.append((everyone, masks, _score(search, tables, candidates, everyone, masks)))
     nodes, masks, scores = found[-1]
     while len(nodes):
         rows, added = np.nonzero(open_bits[nodes] & ~masks[:, None])
-        keys, sources = np.unique(nodes[rows] << MAX_CANDIDATES | masks[rows] | bits[added], return_inverse=True)
+        keys, sources = np.unique(
+            nodes[rows] << MAX_CANDIDATES | masks[rows] | bits[added], return_inverse=True
+        )
         to_beat = np.full(len(keys), -np.inf)
         np.maximum.at(to_beat, sources, scores[rows])
         nodes, masks = keys >> MAX_CANDIDATES, keys & (1 << MAX_CANDIDATES) - 1
+        useful = (redundant[nodes] & ~masks[:, None]).all(axis=1)
+        nodes, masks, to_beat = nodes[useful], masks[useful], to_beat[useful]
         scores = _score(search, tables, candidates, nodes, masks)
         order = np.lexsort((-scores, nodes))
         order = order[(scores > to_beat)[order]]
@@ -64,11 +71,31 @@ def _choose_candidates(search: Search) -> Ints:
     possible = (search.dependent & ~search.barred)[rows, likely]
     close = np.empty_like(possible)
     close[rows, likely] = possible & (possible.cumsum(axis=1, dtype=np.int16) <= _MOST_DEPENDENT)
-    claims = ((close | close.T).view(np.int8) + 2 * search.skeleton.adjacent.view(np.int8)) * ~forbidden.T
+    claims = (
+        (close | close.T).view(np.int8) + 2 * search.skeleton.adjacent.view(np.int8)
+    ) * ~forbidden.T
     claims = (claims + 4 * required.T.view(np.int8))[rows, likely]
     width = min(MAX_CANDIDATES, np.count_nonzero(claims, axis=1).max())
     chosen = np.argsort(-claims, axis=1, kind="stable")[:, :width]
     return np.where(claims[rows, chosen] > 0, likely[rows, chosen], -1)
+
+
+def _redundant_sets(search: Search, candidates: Ints) -> Ints:
+    """For each candidate, a mask of it and the set that separated it from the node, or else -1.
+
+    A family that holds both has a member that the test found to add nothing.
+    """
+    masks, skeleton = np.full(candidates.shape, -1), search.skeleton
+    nodes, slots = np.nonzero(
+        ~skeleton.adjacent[np.arange(len(masks))[:, None], candidates] & (candidates >= 0)
+    )
+    at = skeleton.set_at[nodes, candidates[nodes, slots]]
+    found, sizes = 1 << slots, skeleton.members[at]
+    for i in range(sizes.max(initial=0)):
+        matches = candidates[nodes] == skeleton.members[at + np.minimum(i + 1, sizes)][:, None]
+        found |= np.where(matches.any(axis=1), 1 << matches.argmax(axis=1), -1)
+    masks[nodes, slots] = found
+    return masks
 
 
 def _score(search: Search, tables: Engine, candidates: Ints, nodes: Ints, masks: Ints) -> Floats:
@@ -80,7 +107,10 @@ def _score(search: Search, tables: Engine, candidates: Ints, nodes: Ints, masks:
     rest = masks[asked]
     for column in queries.T[HEADER + 1 :]:
         lowest = rest & -rest
-        column[:], rest = candidates[nodes[asked], np.bitwise_count(np.maximum(lowest - 1, 0))], rest ^ lowest
+        column[:], rest = (
+            candidates[nodes[asked], np.bitwise_count(np.maximum(lowest - 1, 0))],
+            rest ^ lowest,
+        )
     outcomes = tables.run(search.inquiry.in_columns(queries))
     # With missing values each family has its own rows, so gains are put on one footing.
     footing = tables.data.total_weight / np.maximum(outcomes[:, N], 1)

@@ -70,7 +70,10 @@ class Findings:
             *binned,
             *(f"{copy} is a copy of {original}." for copy, original in self.copies.items()),
             *(f"{a} is a function of {b}." for a, b in self.functions),
-            *(f"Whether {a} is missing depends on {_listed(b)}." for a, b in self.missingness.items()),
+            *(
+                f"Whether {a} is missing depends on {_listed(b)}."
+                for a, b in self.missingness.items()
+            ),
         ]
 
 
@@ -141,7 +144,9 @@ class Graph:
         for edge in self.edges:
             ends = (edge.source, edge.source_mark), (edge.target, edge.target_mark)
             for (a, at_a), (b, at_b) in [ends] if edge.symbol == "-->" else [ends, ends[::-1]]:
-                graph.add_edge(a, b, source_mark=at_a, target_mark=at_b, bits=edge.bits, pvalue=edge.pvalue)
+                graph.add_edge(
+                    a, b, source_mark=at_a, target_mark=at_b, bits=edge.bits, pvalue=edge.pvalue
+                )
         return graph
 
     def to_dag(self) -> "nx.DiGraph[Any]":
@@ -167,10 +172,14 @@ class Graph:
         ]
         if added:
             listed = "; ".join("{} → {} ← {}".format(*triple) for triple in added)
-            warnings.warn(f"No DAG fits this graph exactly. Added colliders: {listed}", stacklevel=2)
+            warnings.warn(
+                f"No DAG fits this graph exactly. Added colliders: {listed}", stacklevel=2
+            )
         dag: nx.DiGraph[Any] = nx.DiGraph(added_colliders=added)
         dag.add_nodes_from(self.names)
-        dag.add_edges_from((names[a], names[b]) for b, each in enumerate(parents) for a in sorted(each))
+        dag.add_edges_from(
+            (names[a], names[b]) for b, each in enumerate(parents) for a in sorted(each)
+        )
         return dag
 
     def to_causallearn(self) -> Any:

@@ -25,7 +25,10 @@ class Constraints(NamedTuple):
 
     def directions(self, neighbours: list[set[int]]) -> Iterator[tuple[int, int, str]]:
         """The edges a — b on which b → a is ruled out, each with the reason; required ones first."""
-        for ruled, reason in (self.required, "it is required"), (self.forbidden.T, "the reverse is forbidden"):
+        for ruled, reason in (
+            (self.required, "it is required"),
+            (self.forbidden.T, "the reverse is forbidden"),
+        ):
             for a in np.flatnonzero(ruled.any(axis=1)).tolist():
                 yield from ((a, b, reason) for b in sorted(neighbours[a]) if ruled[a, b])
 
@@ -58,7 +61,9 @@ class Knowledge:
         object.__setattr__(self, "forbidden", _arcs("forbidden", forbidden))
         object.__setattr__(self, "required", _arcs("required", required))
         object.__setattr__(self, "tiers", tuple(map(_group, tiers)))
-        mentioned = (name for group in self.forbidden + self.required + self.tiers for name in group)
+        mentioned = (
+            name for group in self.forbidden + self.required + self.tiers for name in group
+        )
         self.constraints(Names(dict.fromkeys(mentioned)))  # Refuses contradictions now.
 
     def constraints(self, names: Names) -> Constraints:
@@ -73,7 +78,9 @@ class Knowledge:
             tiers[group] = tier
         if self.required or self.tiers:
             _check_consistent(forbidden, required, tiers, names)
-        return Constraints(forbidden | (tiers[:, None] > tiers) & (tiers != NO_TIER), required, tiers)
+        return Constraints(
+            forbidden | (tiers[:, None] > tiers) & (tiers != NO_TIER), required, tiers
+        )
 
 
 def _group(names: Iterable[Hashable]) -> tuple[Hashable, ...]:

@@ -36,7 +36,9 @@ class Reweighted(Judge):
         columns = [data.column(j) for j in inquiry.columns]
         gappy = np.flatnonzero((data.kept < data.sizes)[inquiry.columns]).tolist()
         self._indicator = {node: size + i for i, node in enumerate(gappy)}
-        columns += [Column((columns[node].codes == MISSING).view(np.int8), (0, 1)) for node in gappy]
+        columns += [
+            Column((columns[node].codes == MISSING).view(np.int8), (0, 1)) for node in gappy
+        ]
         weights = data.weights if len(data.weights) else None
         table = Table(Names(range(len(columns))), columns, weights, None)
         self._counter = Counter(Dataset(table), _CACHE_BYTES)
@@ -98,7 +100,11 @@ def _rao_scott(codes: Ints, totals: Floats, squares: Floats) -> float:
         groups = _number(np.column_stack([strata, codes[:, list(axes)]]))
         sums, home = np.bincount(groups, totals), np.empty(groups.max() + 1, np.int64)
         home[groups] = strata
-        return sums[groups], np.bincount(home), np.bincount(home, np.bincount(groups, squares) / sums)
+        return (
+            sums[groups],
+            np.bincount(home),
+            np.bincount(home, np.bincount(groups, squares) / sums),
+        )
 
     cells, n_cells, cell_effects = margin(0, 1)
     rows, heights, row_effects = margin(0)

@@ -19,7 +19,9 @@ def check_dag(dag: "nx.DiGraph[Any]") -> None:
         raise TypeError(f"Expected a networkx DiGraph, not {type(dag).__name__}.")
     if not nx.is_directed_acyclic_graph(dag):
         cycle = [arc[0] for arc in nx.find_cycle(dag)]
-        raise ValueError(f"The graph has a directed cycle through {cycle}: remove one of its edges.")
+        raise ValueError(
+            f"The graph has a directed cycle through {cycle}: remove one of its edges."
+        )
 
 
 class Oracle(Judge):

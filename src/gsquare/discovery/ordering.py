@@ -119,7 +119,9 @@ def _score_gaps(problem: _Problem, node: int, links: Ints, earlier: Ints, gains:
             having = _best_family(problem, other, earlier[other] | bit)
             if problem.masks[having] & bit:
                 lacking = _best_family(problem, other, earlier[other] & ~bit)
-                passed += problem.scores[lacking] - problem.scores[having] if lacking >= 0 else -math.inf
+                passed += (
+                    problem.scores[lacking] - problem.scores[having] if lacking >= 0 else -math.inf
+                )
 
 
 @kernel

@@ -108,7 +108,9 @@ def rule_3_two_parents_apart(pag: PAG, a: int, b: int) -> None:
 
 def rule_4_discriminating_path(pag: PAG, a: int, b: int) -> None:
     """On d *→ ... ↔ c ←* a, with all between parents of b: a is a collider unless it separates."""
-    waiting = [c for c in pag.marks[a] if pag.marks[c][a] == ARROW and pag.edge(c, b) == (TAIL, ARROW)]
+    waiting = [
+        c for c in pag.marks[a] if pag.marks[c][a] == ARROW and pag.edge(c, b) == (TAIL, ARROW)
+    ]
     start = {c: c for c in waiting}
     for node in waiting:
         for d in pag.into(node):
@@ -154,7 +156,9 @@ def rule_7_beyond_tail(pag: PAG, a: int, b: int) -> None:
     """c -o a o-* b with c and b apart gives a -* b."""
     for c in pag.marks[a]:
         if pag.edge(c, a) == (TAIL, CIRCLE) and pag.apart(c, b):
-            pag.settle(a, b, TAIL, ("an arrowhead would conflict with the edge from {} (rule 7)", (c,)))
+            pag.settle(
+                a, b, TAIL, ("an arrowhead would conflict with the edge from {} (rule 7)", (c,))
+            )
 
 
 def rule_8_ancestor_by_chain(pag: PAG, a: int, b: int) -> None:
@@ -168,7 +172,9 @@ def rule_9_ancestor_by_path(pag: PAG, a: int, b: int) -> None:
     """a o→ b, and an uncovered path to b that could be directed and starts apart from b: a → b."""
     for c in pag.marks[a] if pag.marks[b][a] == ARROW else ():
         if pag.apart(c, b) and b in _reached(pag, a, c):
-            pag.settle(a, b, TAIL, ("either way it is an ancestor, directly or by {} (rule 9)", (c,)))
+            pag.settle(
+                a, b, TAIL, ("either way it is an ancestor, directly or by {} (rule 9)", (c,))
+            )
             return
 
 

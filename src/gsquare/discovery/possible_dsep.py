@@ -7,12 +7,14 @@ every node that separates two of them, and so on.
 """
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from gsquare.discovery.search import Search
 from gsquare.discovery.tester import Question
 
 _SETS_A_BATCH = 256
+_MOST_BASES = 2**14  # For one edge. Up to 14 candidate neighbours, that is every subset.
 
 
 def remove_by_possible_dsep(search: Search) -> None:
@@ -36,42 +38,65 @@ def remove_by_possible_dsep(search: Search) -> None:
 def _candidate_sets(
     search: Search, neighbours: list[set[int]], x: int, y: int
 ) -> Iterator[frozenset[int]]:
-    """The sets that could separate x and y, if neither is an ancestor of the other."""
+    """The sets that could separate x and y, if neither is an ancestor of the other.
 
-    def could_be_ancestor(node: int, of: int, not_through: int) -> bool:
-        given = () if node in neighbours[of] else search.skeleton.given(node, of)
-        return node != of and search.dependent[node, of] and not_through not in given
+    Each member of a minimal separating set is an ancestor of one of the two that it separates.
+    """
 
-    us = [u for u in sorted(neighbours[x]) if could_be_ancestor(u, y, x)]
-    vs = [v for v in sorted(neighbours[y]) if could_be_ancestor(v, x, y)]
+    def given(a: int, b: int) -> list[int]:
+        return [] if b in neighbours[a] else search.skeleton.given(a, b)
+
+    def could_meet_head_on(near: int, u: int) -> bool:
+        """Whether some node's path to `near` could collide at u, directly or past its parents."""
+        beyond = neighbours[u].union(*(neighbours[w] for w in neighbours[u] & neighbours[near]))
+        return any(
+            u not in (z := given(near, w)) and (w in neighbours[u] or neighbours[u].intersection(z))
+            for w in beyond - neighbours[near] - {near}
+        )
+
+    pools = [
+        [node for node in sorted(neighbours[near] - {far}) if near not in given(node, far)]
+        for near, far in ((x, y), (y, x))
+    ]
+    us = [u for u in pools[0] if search.dependent[u, y]]
+    vs = [v for v in pools[1] if search.dependent[v, x]]
     ends = [
         {u, v}
         for u, v in itertools.product(us, vs)
-        if u != v and v not in neighbours[u] and {x, y}.isdisjoint(search.skeleton.given(u, v))
+        if u != v and v not in neighbours[u] and {x, y}.isdisjoint(given(u, v))
+        if u not in given(x, v) and v not in given(y, u)
+        if could_meet_head_on(x, u) and could_meet_head_on(y, v)
     ]
-    pool = [
-        node
-        for near, far in ((x, y), (y, x))
-        for node in sorted(neighbours[near] - {far})
-        if near not in (() if node in neighbours[far] else search.skeleton.given(node, far))
-    ]
-    pool = list(dict.fromkeys(pool)) if ends else []
-    for size in range(2, min(len(pool), search.inquiry.max_depth) + 1):
-        for base in map(set, itertools.combinations(pool, size)):
-            if any(pair <= base for pair in ends):
-                z = _with_separators(search, {x, y, *base}) - {x, y}
-                tested = z <= neighbours[x] or z <= neighbours[y]
-                if not tested and len(z) <= search.inquiry.max_depth:
-                    yield z
+    pool = list(dict.fromkeys(pools[0] + pools[1])) if ends else []
+    sizes = range(2, min(len(pool), search.inquiry.max_depth) + 1)
+    bases = (set(base) for size in sizes for base in itertools.combinations(pool, size))
+    for base in itertools.islice(bases, _MOST_BASES):
+        if any(pair <= base for pair in ends):
+            z = _with_separators(search, x, y, base)
+            if not (z <= neighbours[x] or z <= neighbours[y]):  # Those have been tried.
+                yield z
 
 
-def _with_separators(search: Search, nodes: set[int]) -> frozenset[int]:
-    members = list(nodes)
+def _with_separators(search: Search, x: int, y: int, base: set[int]) -> frozenset[int]:
+    """`base` and all that separates two members, x and y included; nothing if too much to test."""
+    members = [x, y, *base]
     for i, a in enumerate(members):  # The list grows as it is read.
         for b in members[:i]:
             if not search.skeleton.adjacent[a, b]:
                 members += (node for node in search.skeleton.given(a, b) if node not in members)
-    return frozenset(members)
+        if not _testable(search, members):
+            return frozenset()
+    return frozenset(members[2:])
+
+
+def _testable(search: Search, nodes: list[int]) -> bool:
+    """Whether their table has no more cells than rows. A sparser one would pass any edge."""
+    if len(nodes) - 2 > search.inquiry.max_depth:
+        return False
+    if tables := search.source.tables:
+        levels = tables.data.kept[search.inquiry.columns[nodes]]
+        return math.prod(levels.tolist()) <= tables.data.total_weight
+    return True
 
 
 def _first_separation(

@@ -37,7 +37,9 @@ def repair_by_score(search: Search, tables: Engine, pattern: Pattern) -> list[Tr
         if len(parents[b]) <= inquiry.max_depth
     ]
     added = [
-        (a, b, sorted(chosen - {a})) for b, chosen in enumerate(parents) for a in sorted(chosen - before[b])
+        (a, b, sorted(chosen - {a}))
+        for b, chosen in enumerate(parents)
+        for a in sorted(chosen - before[b])
     ]
     for question, log_p in zip(dropped + added, inquiry.log_pvalues(dropped + added), strict=True):
         a, b, _ = question

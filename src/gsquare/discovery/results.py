@@ -2,13 +2,8 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
 
-import numpy as np
-
-from gsquare._jit import Floats, Ints
 from gsquare.discovery.graph import Edge, Findings, Graph, Kind
-from gsquare.discovery.knowledge import Flags
 from gsquare.discovery.pag import ARROW, CIRCLE, TAIL
 from gsquare.discovery.pattern import Reason
 from gsquare.discovery.search import Search
@@ -28,14 +23,18 @@ def assemble(
     names, columns, skeleton = search.names, search.inquiry.columns, search.skeleton
     forbidden = search.constraints.forbidden
     for copy, original in search.aside.items():
-        if original not in marks[copy] and not (forbidden[copy, original] and forbidden[original, copy]):
+        if original not in marks[copy] and not (
+            forbidden[copy, original] and forbidden[original, copy]
+        ):
             for a, b in (copy, original), (original, copy):
                 marks[a][b] = ARROW if forbidden[a, b] else unknown
     pairs = [(a, b) for a, around in enumerate(marks) for b in around if columns[a] < columns[b]]
     pairs.sort(key=lambda pair: (columns[pair[0]], columns[pair[1]]))
     questions = [(a, b, skeleton.given(a, b)) for a, b in pairs]
     edges = []
-    for (a, b, given), (pvalue, bits) in zip(questions, search.inquiry.measure(questions), strict=True):
+    for (a, b, given), (pvalue, bits) in zip(
+        questions, search.inquiry.measure(questions), strict=True
+    ):
         if _POINTEDNESS[marks[a][b]] > _POINTEDNESS[marks[b][a]]:
             a, b = b, a
         context = tuple(names[node] for node in given)
@@ -47,7 +46,9 @@ def assemble(
             for a, b in sorted(search.functions)
             if (b, a) not in search.functions and not {a, b} & search.copies.keys()
         ],
-        missingness={names[a]: tuple(names[b] for b in drivers) for a, drivers in search.drivers.items()},
+        missingness={
+            names[a]: tuple(names[b] for b in drivers) for a, drivers in search.drivers.items()
+        },
         binned=search.source.binned,
     )
     return Graph(search.source.names, kind, edges, findings, Record(search, reasons).explain)
@@ -67,7 +68,9 @@ class Record:
         for node in a, b:
             if node in self._aside:
                 original = self._names[self._aside[node]]
-                sentences.append(f"{self._names[node]} is a copy of {original}, which stands for both.")
+                sentences.append(
+                    f"{self._names[node]} is a copy of {original}, which stands for both."
+                )
         return " ".join([*sentences, self._remarks.get(frozenset((a, b)), "")]).strip()
 
     def _given(self, a: int, b: int) -> str:
@@ -89,9 +92,13 @@ class Record:
 
     def _why_present(self, a: int, b: int, edge: Edge) -> list[str]:
         required = self._constraints.required
-        cause = "it is required" if required[a, b] or required[b, a] else "the test found dependence"
+        cause = (
+            "it is required" if required[a, b] or required[b, a] else "the test found dependence"
+        )
         bits = "" if math.isnan(edge.bits) else f", {edge.bits:.3g} bits"
-        sentences = [f"{edge}: {cause}. The largest p was {edge.pvalue:.3g}{bits}, {self._given(a, b)}."]
+        sentences = [
+            f"{edge}: {cause}. The largest p was {edge.pvalue:.3g}{bits}, {self._given(a, b)}."
+        ]
         for start, end in (a, b), (b, a):
             if (start, end) in self._reasons:
                 text, nodes = self._reasons[start, end]

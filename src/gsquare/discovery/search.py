@@ -41,10 +41,14 @@ class Search:
                 "or use markov_blanket or CITest.scan around one target."
             )
         if not isinstance(knowledge, Knowledge | None):
-            raise TypeError(f"knowledge must be a gsquare.Knowledge, not {type(knowledge).__name__}.")
+            raise TypeError(
+                f"knowledge must be a gsquare.Knowledge, not {type(knowledge).__name__}."
+            )
         self.source, self.report = source, report
         columns = np.array(source.names.sorted_positions(), np.int64)
-        self.inquiry = Inquiry(source.tester, columns, check_alpha(alpha), depth_limit(max_depth, source))
+        self.inquiry = Inquiry(
+            source.tester, columns, check_alpha(alpha), depth_limit(max_depth, source)
+        )
         self.constraints = (knowledge or Knowledge()).constraints(source.names).reordered(columns)
         log_p, strength = self._screen()
         order = np.argsort(-strength.sum(axis=1).astype(np.float32), kind="stable")
@@ -81,15 +85,18 @@ class Search:
         required = self.constraints.required
         return np.argwhere(np.triu(self.skeleton.adjacent & ~required & ~required.T))
 
-    def find_skeleton(self, repair: bool) -> None:
+    def find_skeleton(self, repair: bool, prune_from: int) -> None:
         tables, skeleton = self.source.tables, self.skeleton
         if tables:
             exact = np.array([name not in self.source.binned for name in self.names])
-            pairs = np.argwhere(np.triu(skeleton.adjacent & self.dependent & np.outer(exact, exact)))
+            pairs = np.argwhere(
+                np.triu(skeleton.adjacent & self.dependent & np.outer(exact, exact))
+            )
             self.functions = find_functions(tables, self.inquiry.columns, pairs)
             self.copies = find_copies(tables, self.inquiry.columns, self.functions)
         if repair:
             self._set_copies_aside()
+            skeleton.prune_from = prune_from
         thin(self.inquiry, skeleton, self.removable_edges(), self.report)
         if repair and tables and (tables.data.kept < tables.data.sizes).any():
             self._correct_for_missing(Reweighted(tables, self.inquiry))
@@ -133,7 +140,7 @@ class Search:
         for a, b in sorted(self.functions):
             apart = ~skeleton.adjacent[a] & ~skeleton.adjacent[b] & ~self.barred[a]
             for other in np.flatnonzero(apart & self.dependent[a]).tolist():
-                if [*skeleton.given(a, other)] == [b] and [*skeleton.given(b, other)] == [a]:
+                if skeleton.given(a, other) == [b] and skeleton.given(b, other) == [a]:
                     self._retry_without(a, other, b)
 
     def _retry_without(self, a: int, other: int, left_out: int) -> None:

@@ -2,9 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gsquare._jit import Floats, Ints, entry_point, kernel
 from gsquare.citest.queries import HEADER
@@ -28,16 +30,23 @@ class Skeleton:
     Attributes:
         log_p: That test's ln p; NaN for a pair never tested.
         likely: For each node, all nodes from the most dependent on it to the least.
+        prune_from: The size of set from which neighbours known to be useless are left out.
     """
 
     def __init__(self, adjacent: Flags, log_p: Floats, strength: Floats, tiers: Ints) -> None:
         self.adjacent, self.log_p, self.tiers = adjacent, log_p, tiers
         self.likely = np.argsort(-strength, axis=1, kind="stable")
-        self._given: dict[tuple[int, int], Sequence[int]] = {}
+        # Each pair's set is in `members` from `set_at`, after its length. Set 0 is the empty one.
+        self.set_at, self.members = np.zeros(adjacent.shape, np.int32), np.zeros(64, np.int32)
+        self._used, self.prune_from = 1, len(adjacent)
 
-    def given(self, a: int, b: int) -> Sequence[int]:
+    def given(self, a: int, b: int) -> list[int]:
         """The conditioning set of the pair's closest test."""
-        return self._given.get((a, b) if a < b else (b, a), ())
+        at = self.set_at.item(a, b)
+        given: list[int] = (
+            self.members[at + 1 : at + 1 + self.members.item(at)].tolist() if at else []
+        )
+        return given
 
     def neighbours(self) -> list[set[int]]:
         neighbours: list[set[int]] = [set() for _ in self.adjacent]
@@ -48,58 +57,80 @@ class Skeleton:
     def edges(self) -> Ints:
         return np.argwhere(np.triu(self.adjacent))
 
-    def record(self, pairs: Ints, given: Sequence[Sequence[int]], log_p: Floats) -> None:
-        a, b = pairs.T
+    def record(self, pairs: Ints, given: Ints, log_p: Floats | float) -> None:
+        """Make these the pairs' closest tests. `given` has a row for each pair."""
+        (a, b), (count, size) = pairs.T, given.shape
+        start, self._used = self._used, self._used + count * (size + 1)
+        if self._used > len(self.members):
+            self.members = np.resize(self.members, 2 * self._used)
+        rows = self.members[start : self._used].reshape(count, size + 1)
+        rows[:, 0], rows[:, 1:] = size, given
+        self.set_at[a, b] = self.set_at[b, a] = np.arange(start, self._used, size + 1)
         self.log_p[a, b] = self.log_p[b, a] = log_p
-        self._given.update(zip(map(tuple, np.sort(pairs).tolist()), given, strict=True))
 
     def note(self, question: Question, log_p: float) -> None:
         a, b, given = question
-        self.log_p[a, b] = self.log_p[b, a] = log_p
-        self._given[min(a, b), max(a, b)] = given
+        self.record(np.array([(a, b)]), np.array([given], np.int64), log_p)
 
     def link(self, a: Ints | int, b: Ints | int, adjacent: bool) -> None:
         self.adjacent[a, b] = self.adjacent[b, a] = adjacent
 
 
-def thin(inquiry: Inquiry, skeleton: Skeleton, pairs: Ints, report: Report = silent, start: int = 1) -> None:
+class _Pools(NamedTuple):
+    """What decides which nodes are worth conditioning on; see `Skeleton`."""
+
+    adjacent: Flags
+    likely: Ints
+    tiers: Ints
+    set_at: NDArray[np.int32]
+    members: NDArray[np.int32]
+    prune: bool
+
+
+def thin(
+    inquiry: Inquiry, skeleton: Skeleton, pairs: Ints, report: Report = silent, start: int = 1
+) -> None:
     """Remove those of `pairs` that some neighbours of either end separate, smallest sets first.
 
     Neighbours change only between levels, so the order of the pairs cannot matter.
     """
     for depth in range(start, inquiry.max_depth + 1):
-        degrees = skeleton.adjacent.sum(axis=1)
+        degrees = np.count_nonzero(skeleton.adjacent, axis=1)
         spare = degrees[pairs].max(axis=1) - skeleton.adjacent[pairs[:, 0], pairs[:, 1]]
         pairs = pairs[spare >= depth]
         if not len(pairs):
             return
-        separated = _separate(inquiry, skeleton, pairs, depth, int(spare.max()), report)
+        separated, asked = _separate(inquiry, skeleton, pairs, depth, int(spare.max()), report)
         skeleton.link(pairs[separated, 0], pairs[separated, 1], False)
-        pairs = pairs[~separated]
+        pairs = pairs[asked & ~separated]
 
 
 def _separate(
     inquiry: Inquiry, skeleton: Skeleton, pairs: Ints, depth: int, widest: int, report: Report
-) -> Flags:
-    """Try sets of one size, in rounds that grow, since most pairs fall to their likeliest sets."""
-    separated, waiting = np.zeros(len(pairs), np.bool_), np.arange(len(pairs))
+) -> tuple[Flags, Flags]:
+    """Try the sets of one size; return which pairs were separated, and which had any such set.
+
+    The rounds start small and grow, since most pairs fall to their likeliest sets.
+    """
+    (separated, asked), waiting = np.zeros((2, len(pairs)), np.bool_), np.arange(len(pairs))
     subsets, quota = _subsets(widest, depth), 1
     while len(waiting):
+        sets = skeleton.set_at, skeleton.members, depth >= skeleton.prune_from
+        pools = _Pools(skeleton.adjacent, skeleton.likely, skeleton.tiers, *sets)
         room = max(1, _QUERIES_A_ROUND // (2 * len(waiting)))
         quota = min(max(4 * quota, _CHEAP_QUERIES // len(waiting)), room)
         picks = np.array(list(itertools.islice(subsets, quota)), np.int64, ndmin=2)
         queries = np.empty((2 * len(waiting) * len(picks), HEADER + 2 + depth), np.int64)
         groups, more = np.empty(len(queries), np.int64), np.zeros(len(waiting), np.bool_)
-        length = _list_queries(
-            skeleton.adjacent, skeleton.likely, skeleton.tiers, pairs[waiting], picks,
-            np.empty(widest + 1, np.int64), queries, groups, more,
-        )  # fmt: skip
+        pool = np.empty(widest + 1, np.int64)
+        length = _list_queries(pools, pairs[waiting], picks, pool, queries, groups, more)
         if length:
             found = _ask(inquiry, skeleton, queries[:length], groups[:length])
+            asked[waiting[groups[:length]]] = True
             separated[waiting[found]], more[found] = True, False
         waiting = waiting[more]
         report(f"Sets of {depth}", len(pairs) - len(waiting), len(pairs))
-    return separated
+    return separated, asked
 
 
 def _subsets(n: int, size: int) -> Iterator[tuple[int, ...]]:
@@ -122,15 +153,13 @@ def _ask(inquiry: Inquiry, skeleton: Skeleton, queries: Ints, groups: Ints) -> I
     tops = tops[np.searchsorted(tops, starts)]
     pairs = queries[tops, HEADER : HEADER + 2]
     closer = ~(rank[tops] <= skeleton.log_p[pairs[:, 0], pairs[:, 1]])
-    skeleton.record(pairs[closer], queries[tops[closer], HEADER + 2 :].tolist(), log_p[tops[closer]])
+    skeleton.record(pairs[closer], queries[tops[closer], HEADER + 2 :], log_p[tops[closer]])
     return groups[tops[rank[tops] == math.inf]]
 
 
 @entry_point
 def _list_queries(
-    adjacent: Flags,
-    likely: Ints,
-    tiers: Ints,
+    pools: _Pools,
     pairs: Ints,
     picks: Ints,
     pool: Ints,
@@ -144,8 +173,10 @@ def _list_queries(
     for pair in range(len(pairs)):
         for side in range(2):
             near, far = pairs[pair, side], pairs[pair, 1 - side]
-            size = _fill_pool(adjacent, likely, tiers, near, far, pool[: needed + 1])
-            more[pair] |= depth > 0 and (size > needed or (size == needed and not _is_last(picks[-1])))
+            size = _fill_pool(pools, near, far, pool[: needed + 1])
+            more[pair] |= depth > 0 and (
+                size > needed or (size == needed and not _is_last(picks[-1]))
+            )
             for pick in range(len(picks)):
                 if depth and picks[pick, -1] >= size:
                     break
@@ -153,7 +184,7 @@ def _list_queries(
                 query[0], query[1], query[2], query[3], query[4] = 1, 1, depth, near, far
                 for i in range(depth):
                     query[HEADER + 2 + i] = node = pool[picks[pick, i]]
-                    repeated &= adjacent[far, node]
+                    repeated &= pools.adjacent[far, node]
                 groups[length] = pair
                 length += not repeated
     return length
@@ -166,13 +197,21 @@ def _is_last(pick: Ints) -> bool:
 
 
 @kernel
-def _fill_pool(adjacent: Flags, likely: Ints, tiers: Ints, near: int, far: int, pool: Ints) -> int:
+def _fill_pool(pools: _Pools, near: int, far: int, pool: Ints) -> int:
     """List `near`'s neighbours, the most dependent on `far` first, while `pool` has room."""
+    adjacent, tiers, members = pools.adjacent, pools.tiers, pools.members
     timed = tiers[near] != NO_TIER and tiers[far] != NO_TIER
     latest, size = max(tiers[near], tiers[far]), 0
-    for node in likely[far]:
-        # What comes after both ends is no cause of either, and so is never needed.
-        if adjacent[near, node] and node != far and not (timed and tiers[node] > latest):
+    for node in pools.likely[far]:
+        # Only ancestors of the pair are ever needed, and what comes after both is none.
+        useful = adjacent[near, node] and node != far and not (timed and tiers[node] > latest)
+        if useful and pools.prune and not adjacent[far, node]:
+            # If it took `near` to separate this node from `far`, `near` is an ancestor of one of
+            # them: then the node is no parent of `near`, or it is `far`'s parents that separate.
+            at = pools.set_at[far, node]
+            for i in range(members[at]):
+                useful &= members[at + 1 + i] != near
+        if useful:
             pool[size] = node
             size += 1
             if size == len(pool):

@@ -10,7 +10,7 @@ import numpy as np
 from gsquare._jit import Floats, Ints
 from gsquare.citest.engine import FULL_RESULT, NO_GROUPS
 from gsquare.citest.queries import HEADER, pair_queries, split, stack
-from gsquare.inference.calibrate import DOF, G2, LOG_P, N, N_FIELDS, STATISTIC
+from gsquare.inference.calibrate import DOF, G2, LOG_P, N_FIELDS, STATISTIC, N
 
 Question = tuple[int, int, Sequence[int]]
 _DECISIVE = 1e-6  # Below this, a search takes a quick upper bound on p for p.
