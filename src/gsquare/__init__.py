@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from gsquare.citest.crosstab import Crosstab as Crosstab
     from gsquare.citest.discrete import CITest as CITest
     from gsquare.citest.discrete import pvalue as pvalue
+    from gsquare.citest.mixed import DiscCITest as DiscCITest
     from gsquare.citest.support import Support as Support
     from gsquare.discovery.algorithms import fci as fci
     from gsquare.discovery.algorithms import pc as pc
@@ -25,6 +26,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "CITest": "citest.discrete",
     "Crosstab": "citest.crosstab",
+    "DiscCITest": "citest.mixed",
     "Edge": "discovery.graph",
     "Graph": "discovery.graph",
     "Knowledge": "discovery.knowledge",

@@ -10,7 +10,7 @@ import numpy as np
 
 from gsquare._jit import Ints
 from gsquare.citest.crosstab import Crosstab
-from gsquare.citest.engine import Engine
+from gsquare.citest.engine import Runner
 from gsquare.citest.queries import Labelled, Query, pair_queries, resolve, resolve_all
 from gsquare.counting.cache import CacheInfo, cache_info
 from gsquare.data.names import Columns, Names
@@ -23,7 +23,7 @@ class BaseTest(ABC):
     """A test bound to its data. It never changes, and any number of threads may share it."""
 
     columns: Names
-    engine: Engine
+    engine: Runner
     binned: tuple[Hashable, ...] = ()  # The continuous columns, which the test cuts into bins.
 
     @property

@@ -5,7 +5,7 @@ import math
 import struct
 import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -44,6 +44,33 @@ class Batch(NamedTuple):
     dofs: Floats  # Each query's declared ν.
     groups: Ints  # Each query's group. A group stops at its first independence, ...
     stopped_at: Ints  # ... and notes that query's index here.
+
+
+class Runner(Protocol):
+    """What a test needs from its engine; `Engine` documents each part."""
+
+    counter: Counter
+
+    def plain(self) -> "Engine": ...
+    def log_pvalue(self, row: list[int]) -> float: ...
+    def outcome(self, row: list[int], log_decisive: float = ...) -> Floats: ...
+    def run(
+        self, queries: Ints, groups: Ints = ..., log_alpha: float = ..., log_decisive: float = ...
+    ) -> Floats: ...
+
+
+def one_at_a_time(
+    answer: Callable[[list[int]], Any], queries: Ints, groups: Ints, log_alpha: float
+) -> Floats:
+    """`Engine.run` for a Python function that gives one query's outcome."""
+    outcomes, stopped = np.full((len(queries), fields.N_FIELDS), np.nan), set()
+    for i, row in enumerate(queries.tolist()):
+        group = groups[i] if len(groups) else i
+        if group not in stopped:
+            outcomes[i] = answer(row)
+            if outcomes[i, LOG_P] > log_alpha:
+                stopped.add(group)
+    return outcomes
 
 
 class Engine:

@@ -151,7 +151,8 @@ def _check_categorical(name: object, column: Column) -> None:
     if is_real_valued(column):
         raise ValueError(
             f"Column {name!r} is real-valued ({len(column.labels):,} distinct values), and this "
-            "test is for categories. Use DiscCITest, which bins it, or make it categorical."
+            "test is for categories. Use DiscCITest (in causal-learn, DiscGSquare), which bins it, "
+            "or give it a categorical type."
         )
     if len(column.labels) > MAX_LEVELS:
         raise ValueError(

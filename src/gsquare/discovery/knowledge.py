@@ -24,7 +24,7 @@ class Constraints(NamedTuple):
     tiers: Ints
 
     def directions(self, neighbours: list[set[int]]) -> Iterator[tuple[int, int, str]]:
-        """The edges a — b on which b → a is ruled out, each with the reason; required ones first."""
+        """The edges a — b on which b → a is ruled out, with the reason; required ones first."""
         for ruled, reason in (
             (self.required, "it is required"),
             (self.forbidden.T, "the reverse is forbidden"),

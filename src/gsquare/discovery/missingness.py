@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gsquare._jit import Floats, Ints
+from gsquare.binning.groups import combine, sums
 from gsquare.citest.engine import Engine
 from gsquare.counting.counter import Counter
 from gsquare.data.dataset import Dataset
@@ -78,15 +79,11 @@ class Reweighted(Judge):
         seen = codes[:, 0] == self._counter.data.levels(indicator).index(0)
         groups = _number(np.vstack([codes[:, 1:], driver_codes]))
         known, asked = groups[: len(codes)], groups[len(codes) :]
-        return (np.bincount(known, counts * seen) / np.bincount(known, counts))[asked]
+        return (sums(known, counts * seen) / sums(known, counts))[asked]
 
 
 def _number(codes: Ints) -> Ints:
-    """Equal rows get equal numbers, from 0."""
-    numbers = np.zeros(len(codes), np.int64)
-    for column in codes.T:
-        numbers = np.unique(numbers * (column.max(initial=0) + 1) + column, return_inverse=True)[1]
-    return numbers
+    return combine(codes.T, len(codes))
 
 
 def _rao_scott(codes: Ints, totals: Floats, squares: Floats) -> float:
@@ -95,16 +92,12 @@ def _rao_scott(codes: Ints, totals: Floats, squares: Floats) -> float:
         return -math.inf
     strata = _number(codes[:, 2:])
 
-    def margin(*axes: int) -> tuple[Floats, Floats, Floats]:
-        """For each cell its margin's total; for each stratum, its margins' number and mean weights."""
+    def margin(*axes: int) -> tuple[Floats, Ints, Floats]:
+        """Each cell's margin; and each stratum's number of margins and sum of mean weights."""
         groups = _number(np.column_stack([strata, codes[:, list(axes)]]))
-        sums, home = np.bincount(groups, totals), np.empty(groups.max() + 1, np.int64)
+        total, home = sums(groups, totals), np.empty(groups.max() + 1, np.int64)
         home[groups] = strata
-        return (
-            sums[groups],
-            np.bincount(home),
-            np.bincount(home, np.bincount(groups, squares) / sums),
-        )
+        return total[groups], np.bincount(home), sums(home, sums(groups, squares) / total)
 
     cells, n_cells, cell_effects = margin(0, 1)
     rows, heights, row_effects = margin(0)

@@ -39,7 +39,7 @@ class Oracle(Judge):
         unseen = Names(dag).find_all(hidden if isinstance(hidden, str) else list(hidden))
         self.columns = Names(node for i, node in enumerate(dag) if i not in unseen)
         self.names = self.columns.labels
-        self._dag = nx.DiGraph(dag)
+        self._dag: nx.DiGraph[Any] = nx.DiGraph(dag)
 
     def __call__(self, x: Columns, y: Columns, z: Columns = None) -> float:
         return float(self._separated(*split(resolve(self.columns, x, y, z))))

@@ -31,7 +31,7 @@ class PAG:
         return [other for other, mark in self.marks[node].items() if mark == ARROW]
 
     def apart(self, a: int, b: int) -> bool:
-        """Whether a test showed two nodes to be independent, which is more than having no edge."""
+        """Whether a test found two nodes independent, which is more than having no edge."""
         return a != b and b not in self.marks[a] and self.separator(a, b) is not None
 
     def settle(self, a: int, b: int, mark: int, reason: Reason) -> None:

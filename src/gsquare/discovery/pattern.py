@@ -68,8 +68,8 @@ def orient(neighbours: list[set[int]], colliders: Iterable[Triple], known: Const
         changed = False
         for a, others in enumerate(pattern.undirected):
             for b, rule in itertools.product(sorted(others), _MEEK_RULES):
-                if b in others and (reason := rule(pattern, a, b)):
-                    changed |= pattern.direct(a, b, reason)
+                if b in others and (found := rule(pattern, a, b)):
+                    changed |= pattern.direct(a, b, found)
     return pattern
 
 

@@ -26,7 +26,8 @@ def remove_by_possible_dsep(search: Search) -> None:
             sets = (z for z in _candidate_sets(search, neighbours, x, y) if (x, y, z) not in tried)
             while batch := list(dict.fromkeys(itertools.islice(sets, _SETS_A_BATCH))):
                 tried.update((x, y, z) for z in batch)
-                if found := _first_separation(search, x, y, sorted(batch, key=len)):
+                batch.sort(key=len)
+                if found := _first_separation(search, x, y, batch):
                     search.skeleton.note(*_shrink(search, *found))
                     search.skeleton.link(x, y, False)
                     search.remarks[frozenset((x, y))] = "The Possible-D-Sep phase found this set."

@@ -83,7 +83,8 @@ class Record:
         if forbidden[a, b] and forbidden[b, a]:
             return f"{start}: it is forbidden."
         if pvalue > self._alpha:
-            return f"{start}: they are independent {self._given(a, b)} (p = {pvalue:.3g} > {self._alpha:g})."
+            verdict = f"p = {pvalue:.3g} > {self._alpha:g}"
+            return f"{start}: they are independent {self._given(a, b)} ({verdict})."
         if frozenset((a, b)) in self._remarks:
             return f"{start}: {self._given(a, b)}, the evidence is weak (p = {pvalue:.3g})."
         if {a, b} & self._aside.keys():

@@ -135,7 +135,7 @@ class Search:
             )
 
     def _restore_determined(self) -> None:
-        """If b fixes a, each can separate the other from a third node. The simpler keeps the edge."""
+        """If b fixes a and each separates the other from a third node, a keeps the edge."""
         skeleton = self.skeleton
         for a, b in sorted(self.functions):
             apart = ~skeleton.adjacent[a] & ~skeleton.adjacent[b] & ~self.barred[a]

@@ -154,7 +154,7 @@ def _ask(inquiry: Inquiry, skeleton: Skeleton, queries: Ints, groups: Ints) -> I
     pairs = queries[tops, HEADER : HEADER + 2]
     closer = ~(rank[tops] <= skeleton.log_p[pairs[:, 0], pairs[:, 1]])
     skeleton.record(pairs[closer], queries[tops[closer], HEADER + 2 :], log_p[tops[closer]])
-    return groups[tops[rank[tops] == math.inf]]
+    return np.asarray(groups[tops[rank[tops] == math.inf]])
 
 
 @entry_point

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from gsquare._checks import check_integer
 from gsquare.citest.base import BaseTest
-from gsquare.citest.discrete import CITest
 from gsquare.citest.engine import Engine
+from gsquare.citest.mixed import suitable_test
 from gsquare.data.names import Names
 from gsquare.discovery.oracle import Oracle
 from gsquare.discovery.tester import Tester
@@ -23,7 +23,7 @@ def open_source(data_or_test: Any, options: dict[str, Any]) -> Source:
         return data_or_test
     test = data_or_test if isinstance(data_or_test, Oracle | BaseTest) else None
     if test is None:
-        test = CITest(data_or_test, **options)
+        test = suitable_test(data_or_test, **options)
     elif options:
         raise TypeError(
             f"The test is already built, so {', '.join(options)} cannot apply. Pass the data "

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from gsquare._jit import Floats, Ints
-from gsquare.citest.engine import FULL_RESULT, NO_GROUPS
+from gsquare.citest.engine import FULL_RESULT, NO_GROUPS, one_at_a_time
 from gsquare.citest.queries import HEADER, pair_queries, split, stack
 from gsquare.inference.calibrate import DOF, G2, LOG_P, N_FIELDS, STATISTIC, N
 
@@ -36,16 +36,11 @@ class Judge(ABC):
         log_alpha: float = 0.0,
         log_decisive: float = FULL_RESULT,
     ) -> Floats:
-        outcomes = np.full((len(queries), N_FIELDS), np.nan)
-        stopped = set()
-        for i, row in enumerate(queries.tolist()):
-            group = groups[i] if len(groups) else i
-            if group not in stopped:
-                (x,), (y,), z = split(row)
-                outcomes[i, LOG_P] = self.log_pvalue(x, y, z)
-                if outcomes[i, LOG_P] > log_alpha:
-                    stopped.add(group)
-        return outcomes
+        def answer(row: list[int]) -> Floats:
+            (x,), (y,), z = split(row)
+            return np.where(np.arange(N_FIELDS) == LOG_P, self.log_pvalue(x, y, z), np.nan)
+
+        return one_at_a_time(answer, queries, groups, log_alpha)
 
 
 class Inquiry:

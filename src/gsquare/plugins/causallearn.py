@@ -8,9 +8,10 @@ from causallearn.utils.cit import CIT_Base, register_ci_test
 
 from gsquare.citest.base import BaseTest
 from gsquare.citest.discrete import CITest
+from gsquare.citest.mixed import DiscCITest
 from gsquare.plugins.pvalue_file import PValueFile
 
-__all__ = ["GSquare"]
+__all__ = ["DiscGSquare", "GSquare"]
 
 _MOST_REMEMBERED = 1 << 17
 
@@ -28,7 +29,7 @@ class GSquare(CIT_Base):  # type: ignore[misc]
     """
 
     method = "gsquare"
-    _test_type: ClassVar[type[CITest]] = CITest
+    _test_type: ClassVar[type[CITest | DiscCITest]] = CITest
 
     def __init__(
         self, data: Any, cache_path: str | os.PathLike[str] | None = None, **options: Any
@@ -63,5 +64,13 @@ class GSquare(CIT_Base):  # type: ignore[misc]
         return self  # The host copies its test at every phase, and answers never change.
 
 
-register_ci_test(GSquare.method, GSquare)
-register_ci_test(GSquare, GSquare)  # Any key will do, so the class can stand for itself.
+class DiscGSquare(GSquare):
+    """`DiscCITest` for causal-learn, for continuous and mixed data; its name is "disc_gsquare"."""
+
+    method = "disc_gsquare"
+    _test_type = DiscCITest
+
+
+for _plugin in GSquare, DiscGSquare:
+    register_ci_test(_plugin.method, _plugin)
+    register_ci_test(_plugin, _plugin)  # Any key will do, so the class can stand for itself.

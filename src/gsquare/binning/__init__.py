@@ -1,0 +1,1 @@
+"""Continuous columns to categories."""

@@ -1,0 +1,66 @@
+"""Weighted summaries of rows in numbered groups, and cuts that refine the groups."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gsquare._jit import Floats, Ints
+
+
+def combine(labellings: Iterable[NDArray[np.integer]], n_rows: int) -> Ints:
+    """Number the combinations of labels that occur, from 0. No label may be negative."""
+    groups = np.zeros(n_rows, np.int64)
+    for labels in labellings:
+        groups = np.unique(groups * (int(labels.max(initial=0)) + 1) + labels, return_inverse=True)[
+            1
+        ]
+    return groups
+
+
+def sums(groups: Ints, values: NDArray[np.number]) -> Floats:
+    return np.asarray(np.bincount(groups, values), np.float64)
+
+
+def means(groups: Ints, features: Floats, weights: Floats) -> Floats:
+    """A row for each feature, a column for each group."""
+    return np.array([sums(groups, weights * feature) for feature in features]) / sums(
+        groups, weights
+    )
+
+
+def midranks(values: Floats, weights: Floats, groups: Ints) -> Floats:
+    """The weight below each value within its group, and half of that tied with it."""
+    order = np.argsort(values)
+    order = order[np.argsort(groups[order].astype(np.min_scalar_type(groups.max())), kind="stable")]
+    changes = (np.diff(values[order]) != 0) | (np.diff(groups[order]) != 0)
+    ties = np.concatenate([[0], changes.cumsum()])
+    tied, sizes = sums(ties, weights[order]), sums(groups, weights)
+    ranks = np.empty(len(values))
+    ranks[order] = (tied.cumsum() - tied / 2)[ties]
+    return ranks - (sizes.cumsum() - sizes)[groups]
+
+
+def quantiles(values: Floats, weights: Floats, shares: Floats | list[float]) -> Floats:
+    order = np.argsort(values)
+    ends = weights[order].cumsum()
+    return values[order[np.searchsorted(ends, np.multiply(shares, ends[-1]))]]
+
+
+def split_until(
+    groups: Ints,
+    features: Floats,
+    weights: Floats,
+    too_coarse: Callable[[Floats, Floats], NDArray[np.bool_]],
+) -> Ints:
+    """Halve groups at the mean of their most varied feature while `too_coarse(sizes, variances)`."""
+    rows = np.arange(len(groups))
+    while True:
+        offsets = features - means(groups, features, weights)[:, groups]
+        # Rounded, so that the order of the rows cannot break a tie between features.
+        variances = means(groups, offsets**2, weights).astype(np.float32)
+        splitting = too_coarse(sums(groups, weights), variances) & (variances.max(axis=0) > 1e-12)
+        if not splitting.any():
+            return groups
+        upper = splitting[groups] & (offsets[variances.argmax(axis=0)[groups], rows] > 1e-9)
+        groups = np.where(upper, len(splitting) + splitting.cumsum()[groups] - 1, groups)
