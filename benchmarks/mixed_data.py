@@ -82,7 +82,7 @@ def false_positives():
         ]
         show(f"False positives at α = 0.05, {n_rows:,} rows", rows)
         print(
-            f"mean {np.mean(rates):.3f}, worst {max(rates):.3f}, above 0.08: {np.sum(by_form > 0.08)}"
+            f"mean {np.mean(rates):.3f}, worst {max(rates):.3f}, {np.sum(by_form > 0.08)} over"
         )
 
 

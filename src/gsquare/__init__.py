@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from gsquare.discovery.algorithms import fci as fci
     from gsquare.discovery.algorithms import pc as pc
     from gsquare.discovery.blanket import markov_blanket as markov_blanket
+    from gsquare.discovery.bootstrap import Stability as Stability
+    from gsquare.discovery.bootstrap import bootstrap as bootstrap
+    from gsquare.discovery.check import GraphCheck as GraphCheck
+    from gsquare.discovery.check import check_graph as check_graph
     from gsquare.discovery.graph import Edge as Edge
     from gsquare.discovery.graph import Graph as Graph
     from gsquare.discovery.knowledge import Knowledge as Knowledge
@@ -29,12 +33,16 @@ _HOMES = {
     "DiscCITest": "citest.mixed",
     "Edge": "discovery.graph",
     "Graph": "discovery.graph",
+    "GraphCheck": "discovery.check",
     "Knowledge": "discovery.knowledge",
     "Oracle": "discovery.oracle",
     "Permutation": "inference.permutation",
     "Result": "inference.result",
     "Results": "inference.result",
+    "Stability": "discovery.bootstrap",
     "Support": "citest.support",
+    "bootstrap": "discovery.bootstrap",
+    "check_graph": "discovery.check",
     "fci": "discovery.algorithms",
     "markov_blanket": "discovery.blanket",
     "pc": "discovery.algorithms",

@@ -19,7 +19,7 @@ def mixed(rng):
     """x ← z → y, z → flag ← w."""
     z, w, e, f, g = rng.normal(size=(5, 1500))
     flag = np.where(z + w + g > 0, "yes", "no")
-    return pd.DataFrame({"x": z + e / 2, "y": z**2 + f / 2, "z": z, "w": w, "flag": flag})
+    return pd.DataFrame({"x": z + e, "y": z + z**2 + f, "z": z, "w": w, "flag": flag})
 
 
 def test_quantile_pearson_is_chi_squared_on_qcut_bins(mixed):
@@ -94,7 +94,8 @@ def test_it_finds_linear_u_shaped_and_variance_dependence(link, rng):
 def test_heavy_tails_outliers_and_infinities(rng):
     z = rng.standard_t(2, 2000)
     columns = z + rng.standard_cauchy((20, 2000))
-    columns[:, :3] = 1e12, np.inf, -np.inf
+    for column in columns:
+        column[rng.choice(2000, 3)] = 1e12, np.inf, -np.inf
     pvalues = DiscCITest(np.vstack([z, columns]).T).pairwise(given=0).pvalue
     assert 0.01 < np.mean(pvalues <= 0.05) < 0.1
 

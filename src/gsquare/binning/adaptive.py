@@ -71,9 +71,10 @@ class Conditioning:
         self._strata = combine([variable.categories for variable in given], len(weights))
         self._smooth, self.nbytes = None, 2 * weights.nbytes
         if values := [variable.values for variable in given if variable.values is not None]:
-            self._smooth = Smoother(np.array(values), self._strata, weights)
+            self._values = np.array(values)
+            self._smooth = Smoother(self._values, self._strata, weights)
             self._ranks = np.array([midranks(v, weights, 0 * self._strata) / n for v in values])
-            self.nbytes += self._smooth.nbytes + self._ranks.nbytes
+            self.nbytes += self._smooth.nbytes + 2 * self._ranks.nbytes
 
     def side(self, variable: Variable) -> Side:
         if self._smooth is None:
@@ -82,13 +83,16 @@ class Conditioning:
         common = np.flatnonzero((totals > 0) & (totals >= np.sort(totals)[-_MOST_MODELLED:][0]))
         modelled = common[1:] if len(common) <= 2 else common[: 2 * _MOST_MODELLED]
         trends = [self._chance(variable.categories == k, self._smooth) for k in modelled]
-        values = variable.values if variable.steps is None else variable.steps
-        if values is not None and np.ptp(values):
-            location, scale = self._location_and_scale(values, self._smooth)
-            if variable.steps is None:
-                variable = variable._replace(values=(values - location) / scale)
-            else:
-                trends += [location / np.average(scale, weights=self.weights), np.log(scale)]
+        if variable.steps is not None:
+            location, scale = _location_and_scale(variable.steps, self.weights, self._smooth)
+            trends += [location / np.average(scale, weights=self.weights), np.log(scale)]
+        elif variable.values is not None and len(rows := np.flatnonzero(variable.categories == 0)):
+            smooth, weights, values = self._smooth, self.weights[rows], variable.values.copy()
+            if len(rows) < len(values):  # A point mass would pull the fit away from the rest.
+                smooth = Smoother(self._values[:, rows], self._strata[rows], weights)
+            location, scale = _location_and_scale(values[rows], weights, smooth)
+            values[rows] = (values[rows] - location) / scale
+            variable = variable._replace(values=values)
         return Side(variable, np.array(trends).reshape(len(trends), len(self.weights)))
 
     def _chance(self, event: np.ndarray, smooth: Smoother) -> Floats:
@@ -102,16 +106,6 @@ class Conditioning:
             last, log_odds = log_odds, smooth(ahead + 5 * (event - expit(ahead)))
         return np.asarray(2 * np.arcsin(np.sqrt(expit(log_odds))))
 
-    def _location_and_scale(self, values: Floats, smooth: Smoother) -> tuple[Floats, Floats]:
-        """Huber's regression, so that outliers cannot bend it; then one for the noise's size."""
-        location = smooth(np.clip(values, *quantiles(values, self.weights, [0.01, 0.99])))
-        for turn in range(_ROUNDS):
-            residuals = values - location
-            if turn % 2 == 0:
-                typical = quantiles(abs(residuals), self.weights, [0.8])[0] + 1e-12 * np.ptp(values)
-            location = smooth(location + np.clip(residuals, -3 * typical, 3 * typical))
-        return location, np.exp(smooth(np.log(abs(values - location) + typical / 4)))
-
     def strata(self, xs: Sequence[Side], ys: Sequence[Side]) -> Ints:
         """Strata within which X's and Y's trends are too small to look like dependence."""
         n_x = sum(len(side.trends) for side in xs)
@@ -120,7 +114,7 @@ class Conditioning:
             x, y = variances[:n_x].sum(axis=0), variances[n_x:].sum(axis=0)
             # The strata's excesses add up, while their noise grows only as a square root.
             excess = sizes * (x * y + _MISFIT * (x + y)) * len(sizes) ** 0.5
-            return (excess > _TOLERATED) & (sizes >= _SMALLEST_SPLIT)
+            return np.asarray((excess > _TOLERATED) & (sizes >= _SMALLEST_SPLIT))
 
         strata, largest = self._strata, _LARGEST_STRATUM * self.weights.sum() ** 0.5
         if len(trends := np.vstack([side.trends for side in (*xs, *ys)])):
@@ -139,3 +133,16 @@ class Conditioning:
         counts = n_bins or np.clip(np.round(sizes**0.25), 2, 3 if self._smooth else 6)
         bins = (midranks(values, weights, strata) * counts / sizes).astype(np.int64)
         return np.where(categories, np.max(counts) + categories - 1, bins).astype(np.int64)
+
+
+def _location_and_scale(values: Floats, weights: Floats, smooth: Smoother) -> tuple[Floats, Floats]:
+    """Huber's regression, so that outliers cannot bend it; then one for the noise's size."""
+    if not np.ptp(values):
+        return values, np.ones(len(values))
+    location = smooth(np.clip(values, *quantiles(values, weights, [0.01, 0.99])))
+    for turn in range(_ROUNDS):
+        residuals = values - location
+        if turn % 2 == 0:
+            typical = quantiles(abs(residuals), weights, [0.8])[0] + 1e-12 * np.ptp(values)
+        location = smooth(location + np.clip(residuals, -3 * typical, 3 * typical))
+    return location, np.exp(smooth(np.log(abs(values - location) + typical / 4)))

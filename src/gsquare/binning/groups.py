@@ -38,13 +38,13 @@ def midranks(values: Floats, weights: Floats, groups: Ints) -> Floats:
     tied, sizes = sums(ties, weights[order]), sums(groups, weights)
     ranks = np.empty(len(values))
     ranks[order] = (tied.cumsum() - tied / 2)[ties]
-    return ranks - (sizes.cumsum() - sizes)[groups]
+    return np.asarray(ranks - (sizes.cumsum() - sizes)[groups])
 
 
 def quantiles(values: Floats, weights: Floats, shares: Floats | list[float]) -> Floats:
     order = np.argsort(values)
     ends = weights[order].cumsum()
-    return values[order[np.searchsorted(ends, np.multiply(shares, ends[-1]))]]
+    return np.asarray(values[order[np.searchsorted(ends, np.multiply(shares, ends[-1]))]])
 
 
 def split_until(
@@ -53,12 +53,12 @@ def split_until(
     weights: Floats,
     too_coarse: Callable[[Floats, Floats], NDArray[np.bool_]],
 ) -> Ints:
-    """Halve groups at the mean of their most varied feature while `too_coarse(sizes, variances)`."""
+    """Halve groups at their most varied feature's mean while `too_coarse(sizes, variances)`."""
     rows = np.arange(len(groups))
     while True:
         offsets = features - means(groups, features, weights)[:, groups]
         # Rounded, so that the order of the rows cannot break a tie between features.
-        variances = means(groups, offsets**2, weights).astype(np.float32)
+        variances = means(groups, offsets**2, weights).astype(np.float32).astype(np.float64)
         splitting = too_coarse(sums(groups, weights), variances) & (variances.max(axis=0) > 1e-12)
         if not splitting.any():
             return groups

@@ -1,4 +1,4 @@
-"""Flexible regression on continuous conditioners: splines in each, and bumps for interactions."""
+"""Regression on continuous conditioners: splines in each, and surfaces for interactions."""
 
 import itertools
 
@@ -10,13 +10,14 @@ from gsquare.binning.groups import means, midranks, quantiles, split_until
 
 _MOST_KNOTS = 30
 _MOST_BUMPS = 256
+_MOST_PAIRED = 4  # Up to this many conditioners, each pair gets a surface of its own.
 _FEWEST_ROWS = 60  # For a group to get a fit of its own.
 _MOST_GROUPS = 40
 _PENALTIES = np.logspace(-4, 5, 19)
 
 
 class Ridge:
-    """Penalised least squares on a fixed basis, with the penalty chosen by cross-validation (GCV)."""
+    """Penalised least squares on a fixed basis, with the penalty chosen by GCV."""
 
     def __init__(self, basis: Floats, weights: Floats) -> None:
         self._weights, self._n = weights, weights.sum()
@@ -44,7 +45,7 @@ class Smoother:
     def __init__(self, values: Floats, groups: Ints, weights: Floats) -> None:
         sizes = np.bincount(groups, weights)
         least = max(_FEWEST_ROWS, weights.sum() / _MOST_GROUPS)
-        large = np.flatnonzero(sizes >= least) if len(sizes) > 1 else []
+        large = np.flatnonzero((sizes >= least) & (len(sizes) > 1))
         shifts = [groups == group for group in large]
         self._overall = Ridge(np.vstack([_basis(values, weights), *shifts]), weights)
         self._own = [
@@ -74,6 +75,10 @@ def _basis(values: Floats, weights: Floats) -> Floats:
     parts += [10 * np.clip(column, -1e3, 1e3)[None] for column in scaled]
     if len(scaled) > 1:
         parts += [(a * b)[None] for a, b in itertools.combinations(np.clip(scaled, -30, 30), 2)]
+        if len(scaled) <= _MOST_PAIRED:
+            coarse = [_splines(column, weights, min(round(n**0.2) - 1, 5)) for column in scaled]
+            for a, b in itertools.combinations(coarse, 2):
+                parts.append(3 * (a[:, None] * b).reshape(-1, len(weights)))
         most_rows = n / min(1.2 * n**0.5, _MOST_BUMPS) * 1.4
         ranks = np.array([midranks(column, weights, everyone) for column in tamed]) / n
         cells = split_until(everyone, ranks, weights, lambda sizes, _: sizes > most_rows)

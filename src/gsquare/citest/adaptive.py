@@ -28,7 +28,7 @@ class AdaptiveEngine:
     ) -> None:
         self._fixed, self._n_bins = fixed, n_bins
         self.counter, data = fixed.counter, fixed.data
-        self._weights = data.weights * 1.0 if len(data.weights) else np.ones(data.n_rows)
+        self._weights = data.row_weights().astype(np.float64)
         self._measured = {j: measured(column, self._weights) for j, column in values.items()}
         # Splits choose among conditioners in an order that follows their values, not their places.
         self._sort_keys = {
@@ -94,7 +94,8 @@ class AdaptiveEngine:
 
     def _complete_rows(self, gappy: Sequence[int]) -> Ints | slice:
         present = [self._fixed.data.column(j).codes != MISSING for j in gappy]
-        return np.flatnonzero(np.all(present, axis=0)) if gappy else slice(None)
+        used = np.all([self._weights > 0, *present], axis=0)
+        return slice(None) if used.all() else np.flatnonzero(used)
 
     def _variable(self, column: int) -> Variable:
         if column in self._measured:

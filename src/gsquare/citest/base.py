@@ -85,6 +85,10 @@ class BaseTest(ABC):
     def fingerprint(self) -> tuple[str, dict[str, str]]:
         """All that p-values depend on: a hash of the data, and the options as text."""
 
+    @abstractmethod
+    def reweighted(self, weights: Ints) -> Self:
+        """A single-threaded test on the same rows, which are not copied, with other weights."""
+
     def cache_info(self) -> CacheInfo:
         """How the table cache has done."""
         return cache_info(self.engine.counter.cache)

@@ -1,11 +1,12 @@
 """The conditional-independence test for categorical columns."""
 
 import inspect
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from gsquare._checks import refuse_unknown_options
+from gsquare._jit import Ints
 from gsquare.citest.base import BaseTest
 from gsquare.citest.crosstab import Crosstab, crosstab
 from gsquare.citest.options import (
@@ -77,6 +78,11 @@ class CITest(BaseTest):
 
     def fingerprint(self) -> tuple[str, dict[str, str]]:
         return self._data.digest(), self._options.describe()
+
+    def reweighted(self, weights: Ints) -> Self:
+        other = object.__new__(type(self))
+        other.__setstate__((self._data.reweighted(weights), self._options.for_one_thread()))
+        return other
 
     def table(self, x: Columns, y: Columns, z: Columns = None) -> Crosstab:
         return crosstab(self.engine.counter, *split(resolve(self.columns, x, y, z)))

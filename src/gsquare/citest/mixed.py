@@ -3,12 +3,12 @@
 import dataclasses
 import hashlib
 from collections.abc import Hashable
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from gsquare._checks import check_choice, check_integer, refuse_unknown_options
-from gsquare._jit import Floats
+from gsquare._jit import Floats, Ints
 from gsquare.binning.kinds import continuous_columns
 from gsquare.binning.quantile import cut, cut_points
 from gsquare.citest.base import BaseTest
@@ -116,6 +116,12 @@ class DiscCITest(BaseTest):
             digest.update(column.astype("<f8").data)
         binning = f"{'adaptive' if values else 'quantile'}, {n_bins} bins, columns {list(cuts)}"
         return digest.hexdigest(), options.describe() | {"binning": binning}
+
+    def reweighted(self, weights: Ints) -> Self:
+        data, options, *binning = self._state
+        other = object.__new__(type(self))
+        other.__setstate__((data.reweighted(weights), options.for_one_thread(), *binning))
+        return other
 
     def table(self, x: Columns, y: Columns, z: Columns = None) -> Crosstab:
         engine, row = self._fixed, resolve(self.columns, x, y, z)

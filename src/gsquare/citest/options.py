@@ -1,6 +1,6 @@
 """A test's options, checked once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from gsquare._checks import check_choice, check_integer
@@ -49,6 +49,10 @@ class Options:
         """The options that can change a p-value."""
         names = "statistic", "calibration", "support", "missing"
         return {name: str(getattr(self, name)) for name in names}
+
+    def for_one_thread(self) -> "Options":
+        """The options for one of several tests that run side by side, within one cache limit."""
+        return replace(self, n_jobs=1, cache_bytes=self.cache_bytes // thread_count(self.n_jobs))
 
     def engine(self, data: Dataset) -> Engine:
         calibration, declared = self.calibration, None

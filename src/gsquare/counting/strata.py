@@ -143,6 +143,8 @@ def _from_sorted_rows(ids: Indices, n_rows: int, weights: Ints, strata: Ints) ->
         while stop < n_rows and z_ids[order[stop]] == stratum:
             row = order[stop]
             stop += 1
+            if len(weights) and weights[row] == 0:
+                x_ids[row] = DROPPED
             if stratum != DROPPED and x_ids[row] != DROPPED and y_ids[row] != DROPPED:
                 n += weights[row] if len(weights) else 1
                 if x_lines[x_ids[row]] == 0:

@@ -1,5 +1,6 @@
 """Categorical columns packed into bytes, ready to be counted."""
 
+import copy
 import hashlib
 from numbers import Real
 from typing import Any
@@ -76,6 +77,19 @@ class Dataset:
             f"Column {self.names.labels[column]!r} has a missing value in row {row}. Pass "
             'missing="drop" to leave such rows out of its tests, or missing="category".'
         )
+
+    def row_weights(self) -> Ints:
+        return self.weights if len(self.weights) else np.ones(self.n_rows, np.int64)
+
+    def reweighted(self, weights: Ints) -> "Dataset":
+        """The same codes, shared and not copied, with other weights. These may be zero."""
+        other = copy.copy(self)
+        other.weights, other.total_weight = weights, int(weights.sum())
+        other.totals = np.zeros_like(self.totals)
+        for column, start in enumerate(self.first_code):
+            totals = np.bincount(self.codes(column), weights)
+            other.totals[start : start + len(totals)] = totals
+        return other
 
     def source_row(self, row: int) -> int:
         """A row's position in the caller's table."""

@@ -25,7 +25,7 @@ class Table(NamedTuple):
 
 def load_table(data: Any, weights: Any = None, min_columns: int = 2) -> Table:
     """Read and check `data`. `weights` is an array, or the name of a column to set aside."""
-    if isinstance(data, Table):
+    if isinstance(data, Table) and weights is None:
         return data
     labels, columns = read_table(data)
     counts = None
@@ -35,12 +35,16 @@ def load_table(data: Any, weights: Any = None, min_columns: int = 2) -> Table:
     elif weights is not None:
         counts = read_weights(read_column(weights, "weights"), "weights")
     _check_shape(labels, columns, counts, min_columns)
-    kept = None
-    if counts is not None and not counts.all():
-        kept = np.flatnonzero(counts)
-        columns = [column._replace(codes=column.codes[kept]) for column in columns]
-        counts = counts[kept]
-    return Table(Names(labels), columns, counts, kept)
+    return weighted_table(Names(labels), columns, counts)
+
+
+def weighted_table(names: Names, columns: list[Column], weights: Ints | None) -> Table:
+    """A table without its rows of weight 0."""
+    if weights is None or weights.all():
+        return Table(names, columns, weights, None)
+    kept = np.flatnonzero(weights)
+    columns = [column._replace(codes=column.codes[kept]) for column in columns]
+    return Table(names, columns, weights[kept], kept)
 
 
 def _check_shape(

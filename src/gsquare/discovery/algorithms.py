@@ -1,7 +1,5 @@
 """PC and FCI."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,10 +9,10 @@ from gsquare.discovery.knowledge import Knowledge
 from gsquare.discovery.pag import ARROW, CIRCLE, PAG, TAIL, orient_pag
 from gsquare.discovery.pattern import Triple, orient, unshielded
 from gsquare.discovery.possible_dsep import remove_by_possible_dsep
+from gsquare.discovery.progress import reporter
 from gsquare.discovery.repair import repair_by_score
 from gsquare.discovery.results import assemble
 from gsquare.discovery.search import Search
-from gsquare.discovery.skeleton import Report, silent
 from gsquare.discovery.source import open_source
 
 
@@ -41,7 +39,7 @@ def pc(
         **options: For the test, if given a table.
     """
     source = open_source(data_or_test, options)
-    with _reporter(progress) as report:
+    with reporter(progress) as report:
         search = Search(source, alpha, max_depth, knowledge, report)
         search.find_skeleton(repair, prune_from=2)
         pattern = orient(search.skeleton.neighbours(), _colliders(search), search.constraints)
@@ -72,7 +70,7 @@ def fci(
     that would take a hidden cause for missing edges.
     """
     source = open_source(data_or_test, options)
-    with _reporter(progress) as report:
+    with reporter(progress) as report:
         search = Search(source, alpha, max_depth, knowledge, report)
         # Pruning can be wrong under selection bias, so it waits until the sets grow costly.
         search.find_skeleton(repair, prune_from=3)
@@ -103,22 +101,3 @@ def _colliders(search: Search) -> list[Triple]:
     before = [search.skeleton.log_p[a, c] for a, _, c, _ in triples]
     change = np.round(log_p - before, 6)
     return [triples[i][:3] for i in np.argsort(change, kind="stable") if change[i] < 0]
-
-
-@contextlib.contextmanager
-def _reporter(progress: bool) -> Iterator[Report]:
-    if not progress:
-        yield silent
-        return
-    from tqdm import tqdm
-
-    with tqdm(
-        delay=1, leave=False, miniters=0, bar_format="{l_bar}{bar}| {n}/{total} [{elapsed}]"
-    ) as bar:
-
-        def report(phase: str, done: int, total: int) -> None:
-            bar.set_description(phase, refresh=False)
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield report

@@ -11,12 +11,17 @@ from gsquare._jit import Ints
 from gsquare.data.names import Names
 from gsquare.discovery.pag import ARROW, CIRCLE, TAIL
 from gsquare.discovery.pattern import Pattern, causal_order, parents_under, unshielded
+from gsquare.plotting.drawing import Drawing, Link, dot
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 Kind = Literal["cpdag", "pag"]
+MARK_NAMES = {TAIL: "tail", ARROW: "arrow", CIRCLE: "circle"}
+_MOST_SHOWN = 150  # Nodes, for a notebook to draw the graph unasked.
 
 
 @dataclass(frozen=True)
@@ -181,6 +186,38 @@ class Graph:
             (names[a], names[b]) for b, each in enumerate(parents) for a in sorted(each)
         )
         return dag
+
+    def to_dot(self) -> str:
+        """The graph in Graphviz's DOT language."""
+        return dot(self._drawing())
+
+    def plot(self, ax: "Axes | None" = None) -> "Figure":
+        """Draw the graph in layers, causes above effects, stronger edges wider.
+
+        Returns the matplotlib figure: a new one, sized to fit, unless `ax` is given.
+        """
+        from gsquare.plotting.figure import draw
+
+        return draw(self._drawing(), ax)
+
+    def _repr_svg_(self) -> str | None:
+        from gsquare.plotting.figure import render
+
+        return render(self.plot(), "svg").decode() if len(self.names) <= _MOST_SHOWN else None
+
+    def _drawing(self) -> Drawing:
+        find = self._columns.find
+        links = [
+            Link(
+                find(e.source),
+                find(e.target),
+                MARK_NAMES[e.source_mark],
+                MARK_NAMES[e.target_mark],
+                e.bits,
+            )
+            for e in self.edges
+        ]
+        return Drawing([str(name) for name in self.names], links)
 
     def to_causallearn(self) -> Any:
         """A causal-learn `GeneralGraph`."""

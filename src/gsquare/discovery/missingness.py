@@ -17,7 +17,7 @@ from gsquare.counting.counter import Counter
 from gsquare.data.dataset import Dataset
 from gsquare.data.names import Names
 from gsquare.data.sources import MISSING, Column
-from gsquare.data.table import Table
+from gsquare.data.table import weighted_table
 from gsquare.discovery.blanket import find_neighbours
 from gsquare.discovery.tester import Inquiry, Judge
 from gsquare.inference.tails import log_gamma_tail
@@ -41,7 +41,7 @@ class Reweighted(Judge):
             Column((columns[node].codes == MISSING).view(np.int8), (0, 1)) for node in gappy
         ]
         weights = data.weights if len(data.weights) else None
-        table = Table(Names(range(len(columns))), columns, weights, None)
+        table = weighted_table(Names(range(len(columns))), columns, weights)
         self._counter = Counter(Dataset(table), _CACHE_BYTES)
         engine = Engine(self._counter, False, "auto", None, tables.threads)
         # α is spread over all these tests, so that chance alone seldom names a driver.

@@ -31,7 +31,7 @@ class PAG:
         return [other for other, mark in self.marks[node].items() if mark == ARROW]
 
     def apart(self, a: int, b: int) -> bool:
-        """Whether a test found two nodes independent, which is more than having no edge."""
+        """Whether a test separated two nodes, which is more than having no edge."""
         return a != b and b not in self.marks[a] and self.separator(a, b) is not None
 
     def settle(self, a: int, b: int, mark: int, reason: Reason) -> None:
@@ -46,7 +46,7 @@ class PAG:
     def uncovered_walks(
         self, first: Step, allowed: Callable[[int, int], bool]
     ) -> dict[Step, Step | None]:
-        """The steps on walks from `first` whose nodes two apart are apart, and the step before each.
+        """The steps on walks from `first` with no shielded triple, and the step before each.
 
         The rules ask for paths. Their proofs hold for walks too, which take linear time to find.
         """

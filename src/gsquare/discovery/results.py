@@ -3,12 +3,11 @@
 import math
 from collections.abc import Hashable
 
-from gsquare.discovery.graph import Edge, Findings, Graph, Kind
+from gsquare.discovery.graph import MARK_NAMES, Edge, Findings, Graph, Kind
 from gsquare.discovery.pag import ARROW, CIRCLE, TAIL
 from gsquare.discovery.pattern import Reason
 from gsquare.discovery.search import Search
 
-_MARK_NAMES = {TAIL: "tail", ARROW: "arrowhead", CIRCLE: "circle"}
 _POINTEDNESS = {TAIL: 0, CIRCLE: 1, ARROW: 2}
 
 
@@ -105,5 +104,5 @@ class Record:
                 text, nodes = self._reasons[start, end]
                 mark = edge.source_mark if self._names[end] == edge.source else edge.target_mark
                 because = text.format(*(self._names[node] for node in nodes))
-                sentences.append(f"The {_MARK_NAMES[mark]} at {self._names[end]}: {because}.")
+                sentences.append(f"The {MARK_NAMES[mark]} at {self._names[end]}: {because}.")
         return sentences if len(sentences) > 1 else [*sentences, "Nothing settles its direction."]

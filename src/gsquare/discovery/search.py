@@ -8,8 +8,9 @@ from gsquare._checks import check_alpha
 from gsquare._jit import Floats, Ints
 from gsquare.discovery.knowledge import Knowledge
 from gsquare.discovery.missingness import Reweighted
+from gsquare.discovery.progress import Report
 from gsquare.discovery.redundancy import find_copies, find_functions
-from gsquare.discovery.skeleton import Report, Skeleton, thin
+from gsquare.discovery.skeleton import Skeleton, thin
 from gsquare.discovery.source import Source, depth_limit
 from gsquare.discovery.tester import Inquiry
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +11,12 @@ from numpy.typing import NDArray
 from gsquare._jit import Floats, Ints, entry_point, kernel
 from gsquare.citest.queries import HEADER
 from gsquare.discovery.knowledge import NO_TIER, Flags
+from gsquare.discovery.progress import Report, silent
 from gsquare.discovery.tester import Inquiry, Question
 from gsquare.inference.calibrate import LOG_P
 
 _QUERIES_A_ROUND = 1 << 18
 _CHEAP_QUERIES = 1 << 13  # Listing this many costs less than another round would.
-
-Report = Callable[[str, int, int], None]  # Told the phase, the work done and the work in all.
-
-
-def silent(_phase: str, _done: int, _total: int) -> None:
-    """A `Report` that goes nowhere."""
 
 
 class Skeleton:

@@ -18,17 +18,20 @@ class Source(NamedTuple):
     binned: tuple[Any, ...] = ()
 
 
-def open_source(data_or_test: Any, options: dict[str, Any]) -> Source:
-    if isinstance(data_or_test, Source):
-        return data_or_test
-    test = data_or_test if isinstance(data_or_test, Oracle | BaseTest) else None
-    if test is None:
-        test = suitable_test(data_or_test, **options)
-    elif options:
+def as_test(data_or_test: Any, options: dict[str, Any]) -> BaseTest:
+    if not isinstance(data_or_test, BaseTest):
+        return suitable_test(data_or_test, **options)
+    if options:
         raise TypeError(
             f"The test is already built, so {', '.join(options)} cannot apply. Pass the data "
             "instead, or give test options when you build the test."
         )
+    return data_or_test
+
+
+def open_source(data_or_test: Any, options: dict[str, Any]) -> Source:
+    oracle = isinstance(data_or_test, Oracle) and not options
+    test = data_or_test if oracle else as_test(data_or_test, options)
     if isinstance(test, Oracle):
         return Source(test.columns, test, None)
     return Source(test.columns, test.engine, test.engine.plain(), test.binned)

@@ -1,0 +1,3 @@
+from gsquare.cli.commands import main
+
+main()

@@ -1,0 +1,1 @@
+"""Pictures of graphs. It knows only labels and links, and loads matplotlib only to draw."""
