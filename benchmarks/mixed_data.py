@@ -81,9 +81,7 @@ def false_positives():
             for (shape, n_given, *_), row in zip(cells[:: len(FORMS)], by_form, strict=True)
         ]
         show(f"False positives at α = 0.05, {n_rows:,} rows", rows)
-        print(
-            f"mean {np.mean(rates):.3f}, worst {max(rates):.3f}, {np.sum(by_form > 0.08)} over"
-        )
+        print(f"mean {np.mean(rates):.3f}, worst {max(rates):.3f}, {np.sum(by_form > 0.08)} over")
 
 
 def power():

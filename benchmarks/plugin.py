@@ -1,33 +1,44 @@
-"""causal-learn's own `pc` with its gsq and with our test, construction included."""
+"""Hosts' own searches with their G² and with our test, construction included.
+
+A run of the built-in test is stopped after LIMIT times ours, which understates that ratio.
+"""
 
 from statistics import geometric_mean
 
 from causallearn.search.ConstraintBased.PC import pc
+from pgmpy.causal_discovery import PC
 
-from benchmarks import networks
+from benchmarks import networks, peers
 from benchmarks.timing import seconds, show
-from gsquare.plugins.causallearn import GSquare
+from gsquare.plugins import causallearn, pgmpy
+
+LIMIT = 20
 
 
-def compare(name, n_rows):
-    data = networks.load(name).sample(n_rows, seed=1)
+def in_causallearn(name, n_rows):
+    network = networks.load(name)
+    data = network.sample(n_rows, seed=1)
 
-    def time(test, repeats, **options):
-        return seconds(lambda: pc(data, 0.05, test, show_progress=False, **options), repeats)
+    def time(**options):
+        return seconds(lambda: pc(data, 0.05, causallearn.GSquare, show_progress=False, **options))
 
-    theirs, ours = time("gsq", 1), time(GSquare, 2)
-    return {
-        "network": name,
-        "gsq s": theirs,
-        "ours s": ours,
-        "ratio": theirs / ours,
-        "chi2 ratio": theirs / time(GSquare, 1, calibration="chi2"),
-        "no cache s": time(GSquare, 1, cache_bytes=0),
-    }
+    ours = time()
+    theirs, marks = peers.within(LIMIT * ours, peers.causallearn_pc, network.frame(n_rows, seed=1))
+    row = {"network": name, "ours s": ours, "ratio": theirs / ours, "stopped": marks is None}
+    return row | {"no cache s": time(cache_bytes=0)}
+
+
+def in_pgmpy(name):
+    frame = networks.load(name).frame(20_000, seed=1)
+    ours = seconds(lambda: PC("stable", pgmpy.GSquare(frame), show_progress=False).fit(frame))
+    theirs = seconds(lambda: PC("stable", "g_sq", show_progress=False).fit(frame))
+    return {"network": name, "ours s": ours, "ratio": theirs / ours}
 
 
 if __name__ == "__main__":
-    pc(networks.load("asia").sample(100), 0.05, GSquare, show_progress=False)
-    for n_rows in 10_000, 100_000:
-        table = show(f"{n_rows:,} rows", [compare(name, n_rows) for name in networks.TUNING])
+    pc(networks.load("asia").sample(100), 0.05, causallearn.GSquare, show_progress=False)
+    show("pgmpy, 20,000 rows", [in_pgmpy(name) for name in ("child", "alarm", "insurance")])
+    # At 100,000 rows, the built-in test would run for a long time on hepar2 and win95pts.
+    for n_rows, names in (10_000, networks.TUNING), (100_000, ("alarm", "insurance", "hailfinder")):
+        table = show(f"causal-learn, {n_rows:,} rows", [in_causallearn(n, n_rows) for n in names])
         print(f"geometric mean ratio: {geometric_mean(table['ratio']):.1f}")

@@ -56,6 +56,8 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "measures":
+        return import_module("gsquare.measures")
     if name not in _HOMES:
         raise AttributeError(f"module 'gsquare' has no attribute {name!r}", name=name)
     globals()[name] = value = getattr(import_module(f"gsquare.{_HOMES[name]}"), name)

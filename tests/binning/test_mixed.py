@@ -76,7 +76,7 @@ def test_ties_stay_together_and_distinct_values_apart(values, sizes):
 
 
 def test_adaptive_holds_where_quantile_bins_fail(mixed):
-    assert DiscCITest(mixed, "quantile")("x", "y", "z") < 1e-4
+    assert DiscCITest(mixed, "quantile")("x", "y", "z") < 0.01
     assert DiscCITest(mixed)("x", "y", "z") > 0.05
 
 

@@ -18,6 +18,11 @@ def combine(labellings: Iterable[NDArray[np.integer]], n_rows: int) -> Ints:
     return groups
 
 
+def number(codes: Ints) -> Ints:
+    """Equal rows of `codes` get equal numbers, from 0 in sorted order."""
+    return combine(codes.T, len(codes))
+
+
 def sums(groups: Ints, values: NDArray[np.number]) -> Floats:
     return np.asarray(np.bincount(groups, values), np.float64)
 

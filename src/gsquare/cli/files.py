@@ -1,6 +1,7 @@
 """Reads a data file as people save it. DuckDB works out a text file's dialect."""
 
 import glob
+import itertools
 import re
 import shutil
 import tempfile
@@ -19,8 +20,10 @@ from gsquare.data.sources import MISSING, Column, narrowed, read_table
 
 _EXCEL = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
 _PARQUET = ".parquet", ".pq"
-_VERBATIM: dict[str, Any] = {"header": False, "all_varchar": True, "skiprows": 0, "comment": ""}
-_VERBATIM |= {"null_padding": True, "na_values": ["\0"], "quotechar": '"', "parallel": False}
+_VERBATIM: dict[str, Any] = {"header": False, "auto_detect": False, "null_padding": True}
+_VERBATIM |= {"na_values": ["\0"], "quotechar": '"', "escapechar": '"', "parallel": False}
+_SPARE_COLUMNS = 8  # For a title that holds separators, or a row that is too long.
+_ROWS_SNIFFED = 2000
 _ROWS_SEARCHED = 30  # For the header.
 
 
@@ -39,9 +42,7 @@ def read_file(
 ) -> dict[str, Column]:
     """The columns that `wanted` picks from the file's, with their labels cleaned."""
     if path.suffix.lower() in _PARQUET:
-        names, columns = read_table(
-            _read_parquet(path)
-        )
+        names, columns = read_table(_read_parquet(path))
         table = dict(zip(map(str, names), columns, strict=True))
     else:
         read = _read_sheet if path.suffix.lower() in _EXCEL else _read_text
@@ -61,11 +62,14 @@ def _read_text(path: Path, dialect: Dialect) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         plain = Path(folder, "data.csv")  # In UTF-8, with one kind of line end.
         try:
-            with path.open(encoding=dialect.encoding) as source, plain.open("w", encoding="utf-8") as target:
+            with (
+                path.open(encoding=dialect.encoding) as source,
+                plain.open("w", encoding="utf-8") as target,
+            ):
                 shutil.copyfileobj(source, target)
-            sniffing = "SELECT Delimiter FROM sniff_csv(?, quote = '\"', ignore_errors = true)"
-            sep = dialect.sep or duckdb.execute(sniffing, [str(plain)]).fetchall()[0][0]
-            return duckdb.read_csv(str(plain), sep="\t" if sep == "tab" else sep, **_VERBATIM).df()
+            sep, width = _sniff(plain, "\t" if dialect.sep == "tab" else dialect.sep)
+            columns = {f"c{j}": "VARCHAR" for j in range(width + _SPARE_COLUMNS)}
+            return duckdb.read_csv(str(plain), sep=sep, columns=columns, **_VERBATIM).df()
         except (UnicodeError, LookupError):
             raise ValueError(
                 f"{path} is not text in {dialect.encoding}. Name its encoding with --encoding "
@@ -79,19 +83,29 @@ def _read_text(path: Path, dialect: Dialect) -> Any:
             ) from None
 
 
+def _sniff(plain: Path, sep: str | None) -> tuple[str, int]:
+    """The separator and the number of columns, judged on rows well below any title."""
+    with plain.open(encoding="utf-8") as lines:
+        head = list(itertools.islice(filter(str.strip, lines), _ROWS_SNIFFED))
+    sample = plain.with_name("sample.csv")
+    sample.write_text("".join(head[min(len(head) // 2, _ROWS_SEARCHED) :]), "utf-8")
+    options = "quote = '\"', escape = '\"', ignore_errors = true" + (", sep = ?" if sep else "")
+    query = f"SELECT Delimiter, len(Columns) FROM sniff_csv(?, {options})"
+    found, width = duckdb.execute(query, [str(sample), *filter(None, [sep])]).fetchall()[0]
+    return found, width
+
+
 def _read_sheet(path: Path, dialect: Dialect) -> Any:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError
 
     try:
-        book = CalamineWorkbook.from_path(path)
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        book = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="calamine")
     except CalamineError as error:
         raise ValueError(f"Cannot read {path} as a workbook: {error}") from None
-    filled = [name for name, sheet in sheets.items() if sheet.height]
+    filled = [name for name, sheet in book.items() if not sheet.empty]
     if (dialect.sheet or (filled[0] if len(filled) == 1 else None)) not in filled:
         raise ValueError(f"{path} has data in the sheets {filled}: choose one with --sheet.")
-    rows = sheets[dialect.sheet or filled[0]].to_python()
-    return pd.DataFrame(rows, dtype=object).map(lambda cell: str(cell).removesuffix(".0"))
+    return book[dialect.sheet or filled[0]].fillna("")
 
 
 def _under_header(columns: list[Column], header: int | None, path: Path) -> dict[str, Column]:
@@ -102,8 +116,13 @@ def _under_header(columns: list[Column], header: int | None, path: Path) -> dict
     if len(rows) < max(2, (header or 0) + 1):
         raise ValueError(f"{path} has no rows of data under a header.")
     if header is None:  # A title fills a cell or two; a header, all but perhaps an index's.
-        counts = filled[:, rows[:_ROWS_SEARCHED]].sum(axis=0)
-        top = int(np.argmax(counts >= max(counts.max() - 1, min(counts.max(), 2))))
+        head = rows[:_ROWS_SEARCHED]
+        counts = filled[:, head].sum(axis=0)
+        fields = np.sum([column.codes[head] != MISSING for column in columns], axis=0)
+        likely = (
+            (fields >= np.median(fields) - 1) & (counts >= np.median(counts) - 1) & (counts > 1)
+        )
+        top = int(np.argmax(likely))
     else:
         top = header - 1
     names = [

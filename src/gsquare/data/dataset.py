@@ -34,7 +34,7 @@ class Dataset:
     def __init__(self, table: Table, missing: str = "drop") -> None:
         check_choice("missing", missing, MISSING_POLICIES)
         for name, column in zip(table.names.labels, table.columns, strict=True):
-            _check_categorical(name, column)
+            check_categorical(name, column)
         self.names = table.names
         self.missing = missing
         self.n_rows = len(table.columns[0].codes)
@@ -118,12 +118,12 @@ class Dataset:
     def levels(self, column: int) -> list[Any]:
         """The label of each code; None stands for missing."""
         start = self.first_code[column]
-        labels = [*_as_list(self._labels[column]), None]
+        labels = [*as_list(self._labels[column]), None]
         return [labels[i] for i in self._label_of_code[start : start + self.sizes[column]]]
 
     def declared_levels(self, column: int) -> list[Any]:
         """The categories of a categorical column, used or not; otherwise none."""
-        return _as_list(self._labels[column]) if self._declared[column] else []
+        return as_list(self._labels[column]) if self._declared[column] else []
 
     def level_order(self, column: int) -> list[int]:
         """The codes as people list them: as declared or else sorted, and missing last."""
@@ -149,7 +149,7 @@ class Dataset:
         return digest.hexdigest()
 
 
-def _as_list(labels: Any) -> list[Any]:
+def as_list(labels: Any) -> list[Any]:
     plain = hasattr(labels, "tolist") and labels.dtype.kind not in "mM"  # Dates would become ints.
     return list(labels.tolist() if plain else labels)
 
@@ -161,7 +161,7 @@ def _canonical(codes: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
-def _check_categorical(name: object, column: Column) -> None:
+def check_categorical(name: object, column: Column) -> None:
     if is_real_valued(column):
         raise ValueError(
             f"Column {name!r} is real-valued ({len(column.labels):,} distinct values), and this "

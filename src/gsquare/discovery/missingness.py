@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gsquare._jit import Floats, Ints
-from gsquare.binning.groups import combine, sums
+from gsquare.binning.groups import number, sums
 from gsquare.citest.engine import Engine
 from gsquare.counting.counter import Counter
 from gsquare.data.dataset import Dataset
@@ -77,24 +77,20 @@ class Reweighted(Judge):
         indicator = self._indicator[node]
         codes, counts = self._counter.occurring([indicator, *self.drivers[node]])
         seen = codes[:, 0] == self._counter.data.levels(indicator).index(0)
-        groups = _number(np.vstack([codes[:, 1:], driver_codes]))
+        groups = number(np.vstack([codes[:, 1:], driver_codes]))
         known, asked = groups[: len(codes)], groups[len(codes) :]
         return (sums(known, counts * seen) / sums(known, counts))[asked]
-
-
-def _number(codes: Ints) -> Ints:
-    return combine(codes.T, len(codes))
 
 
 def _rao_scott(codes: Ints, totals: Floats, squares: Floats) -> float:
     """ln p of Pearson's test on weighted counts, scaled by its mean under the weighting."""
     if not len(codes):
         return -math.inf
-    strata = _number(codes[:, 2:])
+    strata = number(codes[:, 2:])
 
     def margin(*axes: int) -> tuple[Floats, Ints, Floats]:
         """Each cell's margin; and each stratum's number of margins and sum of mean weights."""
-        groups = _number(np.column_stack([strata, codes[:, list(axes)]]))
+        groups = number(np.column_stack([strata, codes[:, list(axes)]]))
         total, home = sums(groups, totals), np.empty(groups.max() + 1, np.int64)
         home[groups] = strata
         return total[groups], np.bincount(home), sums(home, sums(groups, squares) / total)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from gsquare._checks import check_choice
 from gsquare._jit import Floats, Ints
-from gsquare.inference.calibrate import METHODS
+from gsquare.inference.calibrate import CHI2, METHODS
+from gsquare.inference.tails import log_gamma_tail
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -141,6 +142,15 @@ def result_from(outcome: Floats) -> Result:
     derived["z_cdf"] = float(derived["z_cdf"])
     return Result(
         dof=int(dof), pvalue=math.exp(log_p), n=int(n), calibration=METHODS[int(method)], **derived
+    )
+
+
+def chi2_result(result: Result, dof: int) -> Result:
+    """The same statistic against χ² with other degrees of freedom."""
+    log_p = log_gamma_tail(dof / 2, result.statistic / 2)
+    g2 = result.bits * 2 * math.log(2) * result.n
+    return result_from(
+        np.array([log_p, result.statistic, dof, result.n, dof, 2 * dof, CHI2, g2, dof])
     )
 
 

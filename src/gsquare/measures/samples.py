@@ -1,0 +1,65 @@
+"""From a table to the counts that a measure needs, and from counts to a `Result`."""
+
+from typing import Any
+
+import numpy as np
+
+from gsquare._checks import refuse_unknown_options
+from gsquare._jit import Ints
+from gsquare.citest.options import Options
+from gsquare.counting.counter import Counter
+from gsquare.data.dataset import Dataset
+from gsquare.data.names import Columns, Names
+from gsquare.data.sources import narrowed
+from gsquare.data.table import Table, load_table
+from gsquare.inference.calibrate import N
+from gsquare.inference.result import Result, result_from
+
+_OPTIONS = "statistic", "calibration", "missing", "weights"
+
+
+def select(data: Any, weights: Any = None, **roles: Columns) -> tuple[Table, list[list[int]]]:
+    """A table of only the columns in `roles`, and each role's positions in it."""
+    table = load_table(data, weights, min_columns=1)
+    groups = table.names.find_disjoint(**roles)
+    for role, group in zip(roles, groups, strict=True):
+        if not group and role != "given":
+            raise ValueError(f"{role} is empty: name at least one column.")
+    used = [j for group in groups for j in group]
+    names = Names(table.names.labels[j] for j in used)
+    table = table._replace(names=names, columns=[table.columns[j] for j in used])
+    return table, [list(map(used.index, group)) for group in groups]
+
+
+class Sample:
+    """The columns that a measure names, ready to count. `groups` has each role's positions."""
+
+    def __init__(self, data: Any, options: dict[str, Any], **roles: Columns) -> None:
+        refuse_unknown_options(options.keys() - _OPTIONS, _OPTIONS)
+        table, self.groups = select(data, options.pop("weights", None), **roles)
+        self.options = Options(**options, cache_bytes=0, n_jobs=1)
+        self.data = Dataset(table, self.options.missing)
+
+    def cells(self) -> tuple[list[Ints], Ints]:
+        """For each role its codes in the combinations that occur, and their counts."""
+        codes, counts = Counter(self.data, 0).occurring(range(len(self.data.names)))
+        if not len(counts):
+            raise ValueError(
+                f"No row has all of {list(self.data.names.labels)}: nothing to measure."
+            )
+        return [codes[:, group] for group in self.groups], counts
+
+
+def infer(x: Ints, y: Ints, strata: Ints, counts: Ints, n: int, options: Options) -> Result:
+    """Test x against y within strata, for cells with these counts, that came from `n` rows."""
+    used = counts > 0
+    columns = [narrowed(codes[used], range(codes.max() + 1)) for codes in (x, y, strata)]
+    table = Table(Names(["x", "y", "stratum"]), columns, counts[used], None)
+    outcome = options.engine(Dataset(table)).outcome([1, 1, 1, 0, 1, 2])
+    outcome[N] = n
+    return result_from(outcome)
+
+
+def grid(shape: tuple[int, ...]) -> Ints:
+    """For each axis, every cell's index along it."""
+    return np.indices(shape, np.int64).reshape(len(shape), -1)

@@ -1,0 +1,76 @@
+"""Entropy, mutual information and total correlation.
+
+`options` are `CITest`'s statistic, calibration, missing and weights.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gsquare._jit import Ints
+from gsquare.binning.groups import number, sums
+from gsquare.citest.discrete import CITest
+from gsquare.citest.options import Options
+from gsquare.citest.support import Support
+from gsquare.data.names import Columns
+from gsquare.data.numbers import read_weights
+from gsquare.data.sources import read_column
+from gsquare.data.table import load_table
+from gsquare.inference.result import Result
+from gsquare.measures.samples import Sample, grid, infer, select
+
+
+def entropy(
+    data: Any, columns: Columns, given: Columns = None, corrected: bool = False, **options: Any
+) -> float:
+    """The joint entropy of `columns` given `given`; if `corrected`, with Miller and Madow's term."""
+    (_, z), counts = Sample(data, options, columns=columns, given=given).cells()
+    strata = number(z)
+    totals = sums(strata, counts)
+    nats = counts @ np.log(totals[strata] / counts) + corrected * (len(counts) - len(totals)) / 2
+    return float(nats / (counts.sum() * math.log(2)))
+
+
+def mutual_information(
+    data: Any, x: Columns, y: Columns, given: Columns = None, **options: Any
+) -> Result:
+    """I(x; y | given), and its test. It also takes `CITest`'s support."""
+    table = load_table(data, options.pop("weights", None))
+    roles = table.names.find_disjoint(x=x, y=y, given=given)
+    x, y, given = ([table.names.labels[j] for j in role] for role in roles)
+    if not isinstance(options.get("support"), Support):  # Its rules may name other columns.
+        table, _ = select(table, x=x, y=y, given=given)
+    options = {"cache_bytes": 0, "n_jobs": 1, **options}
+    return CITest(table, **options).test(x, y, given)
+
+
+def mutual_information_from_counts(counts: Any, **options: Any) -> Result:
+    """I(X; Y) from a table of counts, or I(X; Y | Z) from one with axes (Z, X, Y)."""
+    table = np.asarray(counts)
+    if table.ndim not in (2, 3):
+        raise ValueError(f"Expected counts with axes (X, Y) or (Z, X, Y), not shape {table.shape}.")
+    weights = read_weights(read_column(table.ravel(), "counts"), "counts")
+    z, x, y = grid((1, *table.shape)[-3:])
+    return infer(x, y, z, weights, int(weights.sum()), Options(**options, cache_bytes=0))
+
+
+def total_correlation(data: Any, columns: Columns, given: Columns = None, **options: Any) -> Result:
+    """The sum of the columns' entropies less their joint entropy, and its test.
+
+    It is the sum of each column's information about those before it. Each term's null is known
+    given the earlier ones, so all their strata are calibrated together.
+    """
+    sample = Sample(data, options, columns=columns, given=given)
+    (codes, z), counts = sample.cells()
+    if codes.shape[1] < 2:
+        raise ValueError("Total correlation needs at least two columns.")
+    entropies = sample.data.entropies().astype(np.float32)
+    named = [j for j in sample.data.names.sorted_positions() if j < codes.shape[1]]
+    first, *rest = codes.T[sorted(named, key=lambda j: entropies[j])]
+    strata, terms = number(z), list[Ints]()
+    for i, column in enumerate(rest):
+        terms.append(np.array([first, column, strata + i * (strata.max() + 1), counts]))
+        first = number(np.column_stack([first, column]))
+    x, y, stratum, weights = np.hstack(terms)
+    return infer(x, y, stratum, weights, int(counts.sum()), sample.options)

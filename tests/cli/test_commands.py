@@ -1,0 +1,165 @@
+import json
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+import gsquare
+from gsquare.cli.commands import main
+
+
+@pytest.fixture
+def frame(chain, rng, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame(
+        {
+            "a": np.array(["None", "no", "café au lait"])[chain[:, 0]],
+            "b": chain[:, 1],
+            "c": (chain[:, 2] * 900 + rng.normal(size=300) * 400).round(2),
+            "d": pd.Series(np.where(chain[:, 3], "Yes", "No")).mask(np.arange(300) % 9 == 4),
+        }
+    )
+    table.to_csv("clean.csv", index=False)
+    return table
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments, status=0):
+        try:
+            main(list(arguments))
+            code = 0
+        except SystemExit as stop:
+            code = stop.code
+        printed = capsys.readouterr()
+        assert code == status, printed.err
+        return printed.out if status in (0, 3) else printed.err
+
+    return run
+
+
+def csv(frame, **options):
+    return frame.to_csv(index=False, lineterminator="\n", **options)
+
+
+SAVED_AS = {
+    "semicolons": lambda f: csv(f, sep=";"),
+    "tabs": lambda f: csv(f, sep="\t"),
+    "pipes": lambda f: csv(f, sep="|"),
+    "BOM": lambda f: "\ufeff" + csv(f),
+    "CRLF": lambda f: csv(f).replace("\n", "\r\n"),
+    "mixed line ends": lambda f: csv(f).replace("\n", "\r\n", 50),
+    "title": lambda f: "Survey of 2026\n\n" + csv(f),
+    "title with a comma": lambda f: "Survey, second wave\nBy: us\n" + csv(f, sep=";"),
+    "spreadsheet title": lambda f: "Survey,,,\n,,,\n" + csv(f),
+    "empty rows": lambda f: csv(f).replace("\n", "\n\n,,,\n", 3) + "\n\n",
+    "trailing separators": lambda f: csv(f).replace("\n", ",\n"),
+    "decimal commas": lambda f: csv(f, sep=";", decimal=","),
+    "quoted decimal commas": lambda f: csv(f, decimal=","),
+    "thousands": lambda f: csv(f, float_format="{:,.2f}".format),
+    "all quoted": lambda f: csv(f, quoting=1),
+    "spaces": lambda f: csv(f).replace(",", " , ", 400),
+    "NA": lambda f: csv(f, na_rep="NA"),
+    "question marks": lambda f: csv(f, na_rep="?"),
+    "index": lambda f: f.to_csv(),
+    "decomposed accents": lambda f: csv(f).replace("é", "e\u0301", 9),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_each_way_of_saving_gives_the_clean_files_graph(frame, run, form):
+    Path("saved.csv").write_bytes(SAVED_AS[form](frame).encode())
+    assert run("pc", "saved.csv") == run("pc", "clean.csv")
+
+
+def test_parquet_and_excel_give_the_librarys_graph(frame, run):
+    frame.to_parquet("data[1].parquet")
+    frame.to_excel("data.xlsx", index=False, startrow=2, startcol=1)
+    printed = run("fci", "clean.csv")
+    assert run("fci", "data[1].parquet") == run("fci", "data.xlsx") == printed
+    edges = [" ".join(line.split()[:3]) for line in printed.splitlines()[1:]]
+    assert edges == [str(edge) for edge in gsquare.fci(frame).edges] == ["a o-o b", "b o-o c"]
+
+
+@pytest.mark.parametrize(
+    ("save", "message", "remedy"),
+    [
+        (
+            lambda f: csv(f).replace("Yes", "yes", 5).encode(),
+            "['Yes', 'yes']",
+            ["--case", "ignore"],
+        ),
+        (lambda f: csv(f).encode("cp1252"), "--encoding", ["--encoding", "cp1252"]),
+        (lambda f: csv(f).encode("utf-16"), "--encoding", ["--encoding", "utf-16"]),
+        (lambda f: csv(f, header=False).encode(), "--header 0", None),
+        (lambda f: (csv(f) + "Source: us\n").encode(), "row 301", None),
+        (lambda f: (csv(f) + "no,1,2.5,No,extra\n").encode(), "too many fields", None),
+        (lambda f: (csv(f) + "no,1,unknown,No\n").encode(), "--na 'unknown'", None),
+        (lambda f: csv(f.assign(b=["7", "1,500"] * 150)).encode(), "--decimal", None),
+        (lambda f: csv(f).replace("a,b", "b,b", 1).encode(), "2 columns named 'b'", None),
+        (lambda f: b"", "no rows", None),
+    ],
+)
+def test_a_doubtful_file_is_refused_in_one_line_that_names_the_cause(
+    frame, run, save, message, remedy
+):
+    Path("saved.csv").write_bytes(save(frame))
+    error = run("pc", "saved.csv", status=1)
+    assert message in error
+    assert error.count("\n") == 1
+    if remedy:
+        assert run("pc", "saved.csv", *remedy) == run("pc", "clean.csv")
+
+
+def test_every_output_format(frame, run):
+    frame.rename(columns={"a": "=1+1"}).to_csv("data.csv", index=False)
+    names = [f"out.{suffix}" for suffix in ("json", "csv", "dot", "graphml", "svg", "png")]
+    arguments = "pc", "data.csv", "--bootstrap", "4", *(f"-o{name}" for name in names)
+    run(*arguments)
+    first = [Path(name).read_bytes() for name in names]
+    run(*arguments)
+    assert first == [Path(name).read_bytes() for name in names]
+    document = json.loads(first[0])
+    assert (document["version"], document["binned"], document["edges"][0]["source"]) == (
+        1,
+        ["c"],
+        "=1+1",
+    )
+    assert pd.read_csv("out.csv").loc[0, ["source", "frequency"]].tolist() == ["'=1+1", 1]
+    assert nx.read_graphml("out.graphml").has_edge("=1+1", "b")
+    assert first[-1].startswith(b"\x89PNG")
+    assert run("check", "data.csv", "out.json").startswith("x")
+
+
+def test_a_failed_run_leaves_the_output_alone(frame, run):
+    Path("out.json").write_text("earlier")
+    assert "Did you mean 'a'" in run(
+        "pc", "clean.csv", "-oout.json", "--require", "aa -> b", status=1
+    )
+    assert "must end in" in run("pc", "clean.csv", "-oout.pdf", status=2)
+    assert "overwritten" in run("pc", "clean.csv", "-oclean.csv", status=1)
+    assert sorted(path.name for path in Path().iterdir()) == ["clean.csv", "out.json"]
+    assert Path("out.json").read_text() == "earlier"
+
+
+def test_knowledge_from_flags_or_a_file(frame, run):
+    Path("known.toml").write_text('version = 1\nrequired = ["d -> a"]\ntiers = [["a"], ["b", "c"]]')
+    printed = run("pc", "clean.csv", "--knowledge", "known.toml")
+    assert printed == run("pc", "clean.csv", "--require", "d->a", "--tier", "a", "--tier", "b,c")
+    assert printed.count("-->") == 3
+
+
+def test_test_scan_and_check(frame, run):
+    run("test", "clean.csv", "a", "d", "--given", "b", "-o", "one.json")
+    (row,) = json.loads(Path("one.json").read_text())["tests"]
+    assert row["pvalue"] == pytest.approx(gsquare.DiscCITest(frame)("a", "d", "b"))
+    assert run("scan", "clean.csv", "a", "--top", "1").splitlines()[1].split()[:2] == ["a", "b"]
+    Path("right.txt").write_text("a -> b -> c  # a chain\nd\n")
+    Path("wrong.txt").write_text("a -> b\nc\n")
+    run("check", "clean.csv", "right.txt")
+    assert run("check", "clean.csv", "wrong.txt", status=3).splitlines()[1].split()[:2] == [
+        "b",
+        "c",
+    ]
