@@ -28,6 +28,7 @@ def measure(name):
             networks.random_network(30 + seed % 5 * 2, seed) if random else networks.load(name)
         )
         truth = true_cpdag(network.dag)
+        print(name, seed, flush=True)
         for n_rows in 500, 5000:
             frame = network.frame(n_rows, seed)
             for method, learn in METHODS.items():

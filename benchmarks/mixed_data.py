@@ -71,8 +71,9 @@ def false_positive_rate(cell, n_datasets, side=6):
 
 
 def false_positives():
-    for n_rows, n_datasets, conditioners in (500, 20, (1, 3)), (5000, 8, (1, 3)), (50_000, 2, [3]):
-        cells = list(itertools.product(ALL_SHAPES, conditioners, FORMS, [n_rows]))
+    plan = (500, 20, ALL_SHAPES, (1, 3)), (5000, 8, ALL_SHAPES, [3]), (50_000, 2, SHAPES, [3])
+    for n_rows, n_datasets, shapes, conditioners in plan:
+        cells = list(itertools.product(shapes, conditioners, FORMS, [n_rows]))
         with ProcessPoolExecutor() as pool:
             rates = list(pool.map(false_positive_rate, cells, [n_datasets] * len(cells)))
         by_form = np.reshape(rates, (-1, len(FORMS)))

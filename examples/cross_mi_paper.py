@@ -36,7 +36,8 @@ figure = Figure(figsize=(17, 4), layout="constrained")
 for (name, (reference, test)), ax in zip(CASES.items(), figure.subplots(1, 5), strict=True):
     fitted = measures.Reference(reference, "x", "y", estimator="ksg")
     own = measures.cross_mutual_information(test, test, "x", "y", estimator="ksg").bits
-    summary = f"reference {fitted.score(reference).bits:.2f}, test {own:.2f}, cross {fitted.score(test).bits:.2f}"
+    shared, cross = fitted.score(reference).bits, fitted.score(test).bits
+    summary = f"reference {shared:.2f}, test {own:.2f}, cross {cross:.2f}"
     print(
         f"{name}: {summary} bits; {'covered' if fitted.coverage(test).covered else 'not covered'}"
     )

@@ -92,9 +92,7 @@ def sparse_grid(ax):
         fits = [stats.kstest(field("pvalue", tables, calibration), "uniform") for tables in nulls]
         ax.plot(filling, [fit.statistic for fit in fits], "o", label=calibration)
         broken = filling[[fit.pvalue < 0.001 for fit in fits]]
-        print(
-            f"{calibration}: p-values are not uniform at up to {broken.max(initial=0):.1f} counts a cell"
-        )
+        print(f"{calibration}: p is not uniform at {np.unique(broken.round(1))} counts a cell")
     ax.axvline(20, color="grey", ls=":")
     ax.set(title="6. KS distance against counts a cell", xscale="log")
 

@@ -56,7 +56,7 @@ def check_graph(
     """
     check_dag(dag)
     alpha, test = check_alpha(alpha), as_test(data, options)
-    unseen = {hidden} if isinstance(hidden, str) else set(hidden)
+    unseen: set[Hashable] = {hidden} if isinstance(hidden, str) else set(hidden)
     results = test.test_many(dict.fromkeys(_implied(dag, unseen, test.columns.find)))
     adjusted = results.adjust(adjust) if len(results) else results.pvalue
     table = results.to_frame().assign(adjusted=adjusted).sort_values("log_pvalue", kind="stable")
@@ -76,7 +76,7 @@ def _implied(
         parents = set(dag.predecessors(node))
         related = {node, *parents, *nx.descendants(dag, node)}
         for other in (other for other in seen if other not in related):
-            given = parents
+            given: set[Hashable] | None = parents
             if parents & hidden:
                 given = nx.find_minimal_d_separator(dag, node, other, restricted=set(seen))
             if given is not None:

@@ -95,7 +95,8 @@ class Neighbours:
     def __call__(self, points: Floats, own: bool) -> Floats:
         """If the points are the reference's `own`, each is left out of its neighbours."""
         workers = -1 if len(points) > 5000 else 1
-        radii = self._joint.query(points, [self._k + own], p=np.inf, workers=workers)[0][:, 0]
+        distances, _ = self._joint.query(points, [self._k + own], p=np.inf, workers=workers)
+        radii = np.ravel(distances)
         if not radii.all():
             raise ValueError(
                 f"Some points coincide with {self._k} or more of the reference's, so KSG does not "

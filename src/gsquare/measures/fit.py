@@ -51,7 +51,8 @@ def goodness_of_fit(
     chances = _read_reference(reference, _all_levels(sample.data, 0))
     for level in seen.keys() - chances.keys():
         raise ValueError(
-            f"{level!r} occurs in {x!r}, but the reference gives it no chance. {suggest(level, chances)}"
+            f"{level!r} occurs in {x!r}, but the reference gives it no chance. "
+            + suggest(level, chances)
         )
     counts, shares = (
         np.array([[seen.get(level, 0) for level in chances]]),

@@ -65,7 +65,7 @@ def _embed(series: dict[str, tuple[Any, Lags]]) -> tuple[dict[str, Any], list[li
     """A column for the first series now and for each lag of each; and each one's lagged columns."""
     lags = {name: _read_lags(name, wanted) for name, (_, wanted) in series.items()}
     deepest = max(max(each, default=0) for each in lags.values())
-    table, lengths = {}, None
+    table, lengths = dict[str, Any](), None
     for name, (values, _) in series.items():
         trials = list(values) if len(values) and np.ndim(next(iter(values))) else [values]
         if lengths not in (None, own := [len(trial) for trial in trials]):

@@ -24,7 +24,7 @@ from gsquare.measures.samples import Sample, grid, infer, select
 def entropy(
     data: Any, columns: Columns, given: Columns = None, corrected: bool = False, **options: Any
 ) -> float:
-    """The joint entropy of `columns` given `given`; if `corrected`, with Miller and Madow's term."""
+    """H(columns | given); if `corrected`, with Miller and Madow's term for the bias."""
     (_, z), counts = Sample(data, options, columns=columns, given=given).cells()
     strata = number(z)
     totals = sums(strata, counts)

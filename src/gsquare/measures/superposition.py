@@ -163,7 +163,8 @@ def _joint(data: Any, groups: Groups, given: Columns, options: dict[str, Any]) -
     if isinstance(data, Probabilities):
         parts = data.names.find_disjoint(**roles)
         used = [axis for part in parts for axis in part]
-        table = np.einsum(data.table, range(data.table.ndim), used)
+        table = np.moveaxis(data.table, used, range(len(used)))
+        table = table.sum(axis=tuple(range(len(used), table.ndim)))
         return np.reshape(
             table, [math.prod(data.table.shape[axis] for axis in part) for part in parts]
         )
