@@ -3,6 +3,7 @@
 from concurrent.futures import ProcessPoolExecutor
 
 import pandas as pd
+import pyagrum
 
 import gsquare
 from benchmarks import networks, peers
@@ -21,6 +22,7 @@ METHODS = {
 
 
 def measure(name):
+    pyagrum.setNumberOfThreads(1)  # The networks already run side by side.
     rows = []
     for seed in SEEDS:
         random = name == "random"

@@ -21,7 +21,7 @@ def random_queries(n_columns, count, rng):
 def compare(name, n_rows, rng):
     network = networks.load(name)
     data, nodes = network.sample(n_rows, rng), list(network.dag)
-    queries = random_queries(len(nodes), 1200, rng)
+    queries = random_queries(len(nodes), 400, rng)
     default = gsquare.CITest(data).test_many(queries).pvalue
     moments = gsquare.CITest(data, calibration="moments").test_many(queries).pvalue
     # A short run finds the queries that deserve a long one, without asking the default.

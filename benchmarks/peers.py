@@ -76,7 +76,6 @@ def pgmpy_pc(frame):
 def pyagrum_miic(frame):
     import pyagrum
 
-    pyagrum.setNumberOfThreads(1)  # Its default, far more threads than cores, is much slower.
     learner = pyagrum.BNLearner(_varying(frame))
     learner.useMIIC()
     elapsed, network = _timed(learner.learnBN)

@@ -227,7 +227,7 @@ def test_edges_carry_their_weakest_test(insurance):
     test = CITest(insurance)
     for edge in pc(test).edges:
         result = test.test(edge.source, edge.target, edge.given)
-        assert (edge.pvalue, edge.bits) == pytest.approx((result.pvalue, result.bits))
+        assert (edge.pvalue, edge.bits) == pytest.approx((result.pvalue, result.bits_corrected))
         assert edge.pvalue <= 0.05
 
 

@@ -30,7 +30,7 @@ class Edge:
 
     Attributes:
         bits: The ends' conditional mutual information in the test that came closest to
-            separating them.
+            separating them, less its null mean: the plug-in value overrates sparse tables.
         pvalue: That test's p-value.
         given: That test's conditioning set.
     """

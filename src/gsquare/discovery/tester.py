@@ -10,7 +10,7 @@ import numpy as np
 from gsquare._jit import Floats, Ints
 from gsquare.citest.engine import FULL_RESULT, NO_GROUPS, one_at_a_time
 from gsquare.citest.queries import HEADER, pair_queries, split, stack
-from gsquare.inference.calibrate import DOF, G2, LOG_P, N_FIELDS, STATISTIC, N
+from gsquare.inference.calibrate import DOF, G2, G2_MEAN, LOG_P, N_FIELDS, STATISTIC, N
 
 Question = tuple[int, int, Sequence[int]]
 _DECISIVE = 1e-6  # Below this, a search takes a quick upper bound on p for p.
@@ -67,9 +67,10 @@ class Inquiry:
         return log_pvalues
 
     def measure(self, questions: Iterable[Question]) -> list[tuple[float, float]]:
-        """Each question's p-value, and its conditional mutual information in bits."""
+        """Each question's p-value, and its information in bits less the bias."""
         outcomes = self.tester.run(self.in_columns(_as_queries(questions)))
-        bits = outcomes[:, G2] / (2 * math.log(2) * np.maximum(outcomes[:, N], 1))
+        excess = np.maximum(outcomes[:, G2] - outcomes[:, G2_MEAN], 0)
+        bits = excess / (2 * math.log(2) * np.maximum(outcomes[:, N], 1))
         return list(zip(np.exp(outcomes[:, LOG_P]).tolist(), bits.tolist(), strict=True))
 
     def in_columns(self, queries: Ints) -> Ints:

@@ -32,8 +32,6 @@ def count_outcomes(strata: Ints, smooth: float, enough: float) -> tuple[float, i
     while at < len(strata) and squared <= enough * enough:
         n, rows, columns, at = stratum_at(strata, at)
         top_row, top_column = _largest(rows), _largest(columns)
-        if max(len(rows), len(columns)) == n:
-            continue  # With one count to a line, every table has the same statistic.
         for i in range(len(rows)):
             for j in range(len(columns)):
                 if i != top_row and j != top_column:
