@@ -60,7 +60,7 @@ def test_each_dense_strategy_fills_the_same_table(sample, with_margins):
     """The kernels run as plain Python here, so that each is forced and its indexing is checked."""
     values, weights, rng = sample
     data = Dataset(load_table(values[:, :4], None if weights is None else weights % 7 + 1))
-    counter, columns = Counter(data, 0), np.arange(len(data.names))
+    counter, columns = Counter(data, 1024), np.arange(len(data.names))
     truth = np.zeros(data.sizes, np.int64)
     np.add.at(truth, tuple(map(data.codes, columns)), data.weights if len(data.weights) else 1)
     strides, table = np.array(truth.strides) // 8, np.empty(truth.size, np.int64)

@@ -15,6 +15,7 @@ from gsquare.data.dataset import Dataset
 
 MAX_TABLE_SIZE = 2**23
 MAX_TABLE_SIZE_A_ROW = 8
+_FEW_COLUMNS = 4
 
 
 class Counter:
@@ -22,7 +23,8 @@ class Counter:
 
     def __init__(self, data: Dataset, cache_bytes: int) -> None:
         self.data = data
-        self.store = build_store(data)
+        # With no cache and few columns this is a one-off count, which bitmaps would only delay.
+        self.store = build_store(data, cache_bytes > 0 or len(data.names) > _FEW_COLUMNS)
         self.cache = new_cache(cache_bytes, len(data.names))
         self.size_limit = max(MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW * data.n_rows)
         self._local = threading.local()

@@ -42,9 +42,9 @@ def _aligned_words(height: int, width: int) -> Words:
     return words[start : start + height * width].reshape(height, width)
 
 
-def build_store(data: Dataset) -> Store:
+def build_store(data: Dataset, with_bitmaps: bool) -> Store:
     weight_bits = int(data.weights.max(initial=1)).bit_length()
-    mapped = (data.sizes <= _MAX_BITMAP_LEVELS) & (weight_bits <= _MAX_WEIGHT_BITS)
+    mapped = (data.sizes <= _MAX_BITMAP_LEVELS) & (with_bitmaps and weight_bits <= _MAX_WEIGHT_BITS)
     weight_bits *= bool(mapped.any())
     counts = (data.sizes - 1) * mapped
     first = np.where(mapped, weight_bits + np.cumsum(counts) - counts, -1)
