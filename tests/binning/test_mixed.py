@@ -149,6 +149,12 @@ def test_searches_bin_by_themselves(mixed, search):
     assert graph.findings.binned == ("x", "y", "z", "w")
 
 
+def test_a_column_in_other_units_is_a_copy(mixed):
+    graph = gsquare.pc(mixed.assign(z_again=np.exp(mixed["z"])), alpha=0.01)
+    assert graph.findings.copies == {"z_again": "z"}
+    assert graph.marks[0, 2]
+
+
 @pytest.mark.parametrize("key", [DiscGSquare, "disc_gsquare"])
 def test_the_plugin(mixed, key, tmp_path):
     data, path = mixed.to_numpy(), tmp_path / "p.json"

@@ -80,6 +80,12 @@ WITH_GAPS = {
     "polars date": lambda v: pl.Series(v).cast(pl.Date),
     "polars NaN": lambda v: pl.Series(np.array(v, float)),
     "arrow": pa.array,
+    "arrow-backed NaN": lambda v: pd.arrays.ArrowExtensionArray(pa.array(np.array(v, float))),
+    "arrow nanoseconds": lambda v: pa.chunked_array([pa.array(v, pa.timestamp("ns"))]),
+    "masked noise": lambda v: np.ma.array(
+        [i / 7 if each is None else each for i, each in enumerate(v)],
+        mask=[each is None for each in v],
+    ),
     "arrow strings": lambda v: pa.chunked_array([pa.array(v).cast(pa.string())]),
     "arrow dictionary": lambda v: pa.chunked_array([pa.array(v).dictionary_encode()]),
     "arrow boolean": lambda v: pa.chunked_array([pa.array(v).cast(pa.bool_())]),

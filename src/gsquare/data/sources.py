@@ -88,9 +88,13 @@ def _read_array(data: Any) -> tuple[list[Hashable], list[Column]]:
 
 def _read_matrix(matrix: NDArray[Any], names: Sequence[Hashable]) -> list[Column]:
     if isinstance(matrix, np.ma.MaskedArray):
-        columns = _read_matrix(np.asarray(matrix.data), names)
-        for column, hidden in zip(columns, np.ma.getmaskarray(matrix).T, strict=True):
-            column.codes[hidden] = MISSING
+        # What lies under the mask is arbitrary, so a visible value takes its place.
+        hidden, values = np.ma.getmaskarray(matrix), np.asarray(matrix.data)
+        if len(values):
+            values = np.where(hidden, values[hidden.argmin(axis=0), range(len(names))], values)
+        columns = _read_matrix(values, names)
+        for column, rows in zip(columns, hidden.T, strict=True):
+            column.codes[rows] = MISSING
         return columns
     if matrix.dtype.kind not in "biuf":
         return [_factorize(values, name) for values, name in zip(matrix.T, names, strict=True)]
@@ -137,7 +141,11 @@ def _factorize(values: Any, name: Hashable) -> Column:
             f"Column {name!r} holds values that cannot be categories ({error}). "
             "Convert them to strings or drop the column."
         ) from None
-    return narrowed(codes, np.asarray(labels))
+    labels = np.asarray(labels)
+    if (absent := pd.isna(labels)).any():  # Arrow's NaN is a value, not a null.
+        codes = np.append(np.where(absent, MISSING, (~absent).cumsum() - 1), MISSING)[codes]
+        labels = labels[~absent]
+    return narrowed(codes, labels)
 
 
 def _read_series(series: Any) -> Column:
@@ -149,7 +157,8 @@ def _read_series(series: Any) -> Column:
         series = series.cast(nw.String)
     if series.null_count() == len(series):
         return Column(np.full(len(series), MISSING, np.int8), ())
-    if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
+    whole = series.dtype.is_integer() and not series.null_count()
+    if whole or series.dtype.is_float() or series.dtype.is_temporal():
         return read_column(series.to_numpy(), series.name)
     labels = categories or series.drop_nulls().unique().to_list()
     codes = series.replace_strict(labels, list(range(len(labels))), return_dtype=nw.Int32)

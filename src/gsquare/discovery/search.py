@@ -89,11 +89,15 @@ class Search:
     def find_skeleton(self, repair: bool, prune_from: int) -> None:
         tables, skeleton = self.source.tables, self.skeleton
         if tables:
-            exact = np.array([name not in self.source.binned for name in self.names])
-            pairs = np.argwhere(
-                np.triu(skeleton.adjacent & self.dependent & np.outer(exact, exact))
-            )
-            self.functions = find_functions(tables, self.inquiry.columns, pairs)
+            pairs = np.argwhere(np.triu(skeleton.adjacent & self.dependent))
+            found = find_functions(tables, self.inquiry.columns, pairs)
+            # Bins fix nothing, but two columns that fall in the same bins in every row are copies.
+            binned = {node for node, name in enumerate(self.names) if name in self.source.binned}
+            self.functions = {
+                (a, b)
+                for a, b in found
+                if not {a, b} & binned or ({a, b} <= binned and (b, a) in found)
+            }
             self.copies = find_copies(tables, self.inquiry.columns, self.functions)
         if repair:
             self._set_copies_aside()
