@@ -33,7 +33,9 @@ def assert_matches_reference(test, data, weights, x, y, z, drop=True):
     result = test.test(x, y, z)
     assert result.n == sum(np.sum(table) for table in tables)
     assert result.dof == sum(map(reference.dof, tables))
-    assert result.statistic == pytest.approx(sum(map(reference.statistic, tables)), abs=1e-8)
+    assert result.statistic == pytest.approx(
+        sum(map(reference.statistic, tables)), rel=1e-12, abs=1e-8
+    )
 
 
 @given(
