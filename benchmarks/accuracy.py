@@ -16,7 +16,8 @@ METHODS = {
     "gsquare": lambda frame: gsquare.pc(frame, n_jobs=1).marks,
     "no repair": lambda frame: gsquare.pc(frame, repair=False, n_jobs=1).marks,
     "causal-learn": lambda frame: peers.causallearn_pc(frame)[1],
-    "pgmpy": lambda frame: peers.pgmpy_pc(frame)[1],
+    # With its default of 5 conditioners, one run on hailfinder takes several minutes.
+    "pgmpy": lambda frame: peers.pgmpy_pc(frame, 2 if "Scenario" in frame else 5)[1],
     "MIIC": lambda frame: peers.pyagrum_miic(frame)[1],
 }
 

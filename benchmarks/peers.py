@@ -64,11 +64,12 @@ def causallearn_fci(frame):
     return _timed(lambda: fci(data, "gsq", 0.05, show_progress=False)[0].graph)
 
 
-def pgmpy_pc(frame):
+def pgmpy_pc(frame, max_cond_vars=5):
     from pgmpy.causal_discovery import PC
 
     data = _varying(frame)
-    search = PC("stable", "g_sq", return_type="pdag", significance_level=0.05, show_progress=False)
+    options = {"significance_level": 0.05, "max_cond_vars": max_cond_vars, "show_progress": False}
+    search = PC("stable", "g_sq", return_type="pdag", **options)
     elapsed, graph = _timed(lambda: search.fit(data).causal_graph_)
     return elapsed, _marks(frame.columns, graph.directed_edges, graph.undirected_edges)
 
