@@ -114,7 +114,7 @@ def _serve(peer, frame, started, results):
 
 
 def within(limit, peer, frame):
-    """The peer's result, or (limit, None) if it is stopped `limit` seconds after it starts."""
+    """The peer's result, or (limit, None) if it crashes or is still running after `limit` s."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     with tempfile.TemporaryDirectory() as folder:
@@ -124,7 +124,9 @@ def within(limit, peer, frame):
         sender.close()
         while process.is_alive() and not started.exists():
             time.sleep(0.01)
-        result = receiver.recv() if receiver.poll(limit + 0.1) else (limit, None)
+        result = limit, None
+        with contextlib.suppress(EOFError):  # A peer that crashes has printed why.
+            result = receiver.recv() if receiver.poll(limit + 0.1) else result
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.join()

@@ -28,6 +28,7 @@ def compare(name, n_rows, limit):
         elapsed, marks = peers.within(limit, peer, frame)
         row[f"× causal-learn {kind}"] = elapsed / ours
         stopped += [kind] if marks is None else []
+    print(row, flush=True)
     return row | {"stopped": " ".join(stopped)}
 
 
