@@ -19,7 +19,7 @@ EXPECTED = {
     "survey_picture": ["party --> vote", "frequency"],
     "bayesian_network": ["[('rain', 'wet'), ('sprinkler', 'wet'), ('wet', 'slippery')]", "agree"],
     "pipeline_fdr": ["['snp0', 'snp1', 'snp2', 'snp3', 'snp4'"],
-    "likelihood_ratio_paper": ["σ₀ = 0.5", "slope"],
+    "likelihood_ratio_paper": ["chi2: p is not uniform at [0.2", "auto: p is not uniform at []"],
     "cross_mi_paper": ["beyond the reference", "not covered"],
     "hidden_cause": ["lungs <-> heart"],
 }
@@ -37,6 +37,9 @@ def test_example(path, capsys, monkeypatch):
     printed = capsys.readouterr().out
     for text in EXPECTED[path.stem]:
         assert text in printed
+    if path.stem == "likelihood_ratio_paper":  # The quick run's standard errors are near 0.02.
+        sigma, slope = map(float, re.findall(r"= ([\d.]+)", printed))
+        assert (sigma, slope) == pytest.approx((0.589, 1), abs=0.06)
 
 
 @pytest.mark.parametrize(
