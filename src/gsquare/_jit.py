@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
 
@@ -36,9 +38,31 @@ def _kernel_digest() -> str:
 _DIGEST = _kernel_digest()
 
 
+class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
+    """Code that only ever runs inside an entry point, which optimises and emits all of it.
+
+    By default numba does both for each kernel and again for each caller, doubling compile time.
+    """
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                if function.linkage.name == "external":
+                    self._shared_module.get_function(function.name).linkage = "linkonce_odr"
+                function.linkage = "available_externally"
+
+
+class _KernelCompiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        name = self.state.func_id.func_qualname
+        self.state.library = _LinkOnly(self.state.targetctx.codegen(), name)
+        return super().define_pipelines()
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` into the kernels that call it. From Python it runs as written."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return cast(Function, register_jitable(pipeline_class=_KernelCompiler, **_OPTIONS)(function))
 
 
 def entry_point(function: Function) -> Function:
