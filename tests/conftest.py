@@ -25,3 +25,14 @@ def chain(rng):
     b = np.where(rng.random(300) < 0.7, a, rng.integers(0, 3, 300))
     c = np.where(rng.random(300) < 0.7, b, rng.integers(0, 3, 300))
     return np.column_stack([a, b, c, rng.integers(0, 2, 300)])
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    """Makes small tables take the routes of those that do not fit in memory."""
+    monkeypatch.setattr("gsquare.data.stored.lazy.MOST_VALUES_IN_MEMORY", 0)
+    monkeypatch.setattr("gsquare.data.stored.base._CHUNK_ROWS", (1000, 1000))
+    for module in "base", "lazy", "arrays":
+        monkeypatch.setattr(f"gsquare.data.stored.{module}.BLOCK_VALUES", 60_000)
+    monkeypatch.setattr("gsquare.data.stored.arrays._MOST_BLOCK_BYTES", 300_000)
+    monkeypatch.setattr("gsquare.data.stored.arrays._SLAB_BYTES", 300_000)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from gsquare.citest.discrete import pvalue as pvalue
     from gsquare.citest.mixed import DiscCITest as DiscCITest
     from gsquare.citest.support import Support as Support
+    from gsquare.data.stored.parquet import Parquet as Parquet
     from gsquare.discovery.algorithms import fci as fci
     from gsquare.discovery.algorithms import pc as pc
     from gsquare.discovery.blanket import markov_blanket as markov_blanket
@@ -36,6 +37,7 @@ _HOMES = {
     "GraphCheck": "discovery.check",
     "Knowledge": "discovery.knowledge",
     "Oracle": "discovery.oracle",
+    "Parquet": "data.stored.parquet",
     "Permutation": "inference.permutation",
     "Result": "inference.result",
     "Results": "inference.result",

@@ -1,4 +1,4 @@
-"""How gsquare compiles: the decorators for kernels, and two machine instructions."""
+"""How gsquare compiles: the decorators for kernels, and three machine instructions."""
 
 import hashlib
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic, overload, register_jitable
@@ -32,7 +33,8 @@ _OPTIONS: dict[str, Any] = {
 
 def _kernel_digest() -> str:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(b"".join(s for s in sources if b"@kernel" in s)).hexdigest()[:12]
+    compiled = (source for source in sources if b"@kernel" in source or b"@entry_point" in source)
+    return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
 
 
 _DIGEST = _kernel_digest()
@@ -97,6 +99,12 @@ def exchange(cells: Ints, value: int) -> int:
     return int(previous)
 
 
+def equal_bits(plane: Bytes, start: int, value: int) -> np.uint64:
+    """A bit for each of the 64 bytes from `start`, set if the byte is `value`."""
+    equal = np.packbits(plane[start : start + 64] == value, bitorder="little")
+    return np.uint64(int.from_bytes(equal.tobytes(), "little"))
+
+
 def _popcount_instruction(_context: Any, word: Any) -> Any:
     return numba.int64(word), lambda _target, builder, _signature, args: builder.ctpop(args[0])
 
@@ -109,6 +117,20 @@ def _exchange_instruction(_context: Any, cells: Any, value: Any) -> Any:
     return numba.int64(cells, numba.int64), emit
 
 
+def _compare_instruction(_context: Any, plane: Any, start: Any, value: Any) -> Any:
+    def emit(target: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        lanes, indices = ir.VectorType(ir.IntType(8), 64), ir.VectorType(ir.IntType(32), 64)
+        address = builder.gep(target.make_array(plane)(target, builder, args[0]).data, [args[1]])
+        loaded = builder.load(builder.bitcast(address, lanes.as_pointer()), align=1)
+        first = builder.insert_element(lanes(None), args[2], ir.IntType(32)(0))
+        repeated = builder.shuffle_vector(first, first, indices(None))
+        return builder.bitcast(builder.icmp_unsigned("==", loaded, repeated), ir.IntType(64))
+
+    return numba.uint64(plane, numba.int64, numba.uint8), emit
+
+
 _popcount, _exchange = intrinsic(_popcount_instruction), intrinsic(_exchange_instruction)
+_compare = intrinsic(_compare_instruction)
 overload(popcount, _OPTIONS, strict=False)(lambda word: lambda word: _popcount(word))
 overload(exchange, _OPTIONS, strict=False)(lambda cells, value: lambda c, v: _exchange(c, v))
+overload(equal_bits, _OPTIONS, strict=False)(lambda p, s, v: lambda p, s, v: _compare(p, s, v))

@@ -3,13 +3,14 @@
 import functools
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from gsquare._checks import check_integer
 
 Chunk = TypeVar("Chunk")
+Outcome = TypeVar("Outcome")
 
 
 def thread_count(n_jobs: int) -> int:
@@ -48,3 +49,14 @@ def for_each(work: Callable[[Chunk], object], chunks: Iterable[Chunk], threads: 
     for helper in helpers:
         if not helper.cancel():
             helper.result()
+
+
+def map_all(
+    work: Callable[[Chunk], Outcome], chunks: Sequence[Chunk], threads: int
+) -> list[Outcome]:
+    """What `work` returns for each chunk, in order."""
+    if threads == 1 or len(chunks) == 1:
+        return list(map(work, chunks))
+    outcomes: dict[int, Outcome] = {}
+    for_each(lambda i: outcomes.setdefault(i, work(chunks[i])), range(len(chunks)), threads)
+    return [outcomes[i] for i in range(len(chunks))]

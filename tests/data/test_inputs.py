@@ -147,7 +147,7 @@ def test_weights_must_be_counts(bad):
         (np.zeros((5, 1)), {}, "at least 2 columns"),
         (np.zeros(5), {}, "2-D array"),
         (np.zeros((2, 2, 2)), {}, "2-D array"),
-        ("survey.csv", {}, "2-D array"),
+        (7, {}, "2-D array"),
         ({"a": [1, 2], "b": [1]}, {}, "'b' has 1 rows"),
         ({"a": [1, 2], "b": [[1], [2, 3]]}, {}, "'b' holds values that cannot be categories"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), {}, "Duplicate column name 'a'"),

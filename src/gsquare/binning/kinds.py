@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from gsquare.data.columns import MISSING, SMALL_CODES, ByteColumns, Column
 from gsquare.data.names import Columns
 from gsquare.data.numbers import is_real_valued, numeric_labels
-from gsquare.data.sources import MISSING, SMALL_CODES, Column
 from gsquare.data.table import Table
 
 _MOST_LEVELS = 20  # Or the square root of the rows, if that is more.
@@ -23,8 +23,11 @@ def continuous_columns(
                 f"Column {table.names.labels[j]!r} is named as continuous, but holds values that "
                 "are not numbers. Convert it, or leave it categorical."
             )
-    n = len(table.columns[0].codes) if table.weights is None else table.weights.sum()
-    most = max(_MOST_LEVELS, math.sqrt(n))
+    most = max(_MOST_LEVELS, math.sqrt(table.total_weight))
+    if isinstance(table.columns, ByteColumns) and not named:
+        matrix = table.columns.matrix
+        if int(matrix.max()) - int(matrix.min()) < int(most):
+            return []
     return [
         j
         for j, column in enumerate(table.columns)

@@ -9,11 +9,15 @@ from typing import Any, Self
 import numpy as np
 
 from gsquare._jit import Ints
-from gsquare.citest.crosstab import Crosstab
-from gsquare.citest.engine import Runner
-from gsquare.citest.queries import Labelled, Query, pair_queries, resolve, resolve_all
-from gsquare.counting.cache import CacheInfo, cache_info
+from gsquare.citest.crosstab import Crosstab, crosstab
+from gsquare.citest.engines.base import Runner
+from gsquare.citest.engines.blocks import BlockEngine
+from gsquare.citest.options import Options
+from gsquare.citest.queries import Labelled, Query, pair_queries, resolve, resolve_all, split
+from gsquare.counting.cache import CacheInfo
+from gsquare.data.dataset import Dataset
 from gsquare.data.names import Columns, Names
+from gsquare.data.stored.lazy import LazyTable
 from gsquare.inference.result import Result, Results, result_from, results_from
 
 MAX_BATCH = 50_000_000
@@ -30,6 +34,10 @@ class BaseTest(ABC):
     def names(self) -> tuple[Hashable, ...]:
         """The column labels."""
         return self.columns.labels
+
+    @property
+    def n_rows(self) -> int:
+        return self.engine.n_rows
 
     def __call__(self, x: Columns, y: Columns, z: Columns = None) -> float:
         """The p-value for "x is independent of y given z"."""
@@ -77,9 +85,20 @@ class BaseTest(ABC):
         (x,), z = self.columns.find_disjoint(target=[target], given=given)
         return self._run(pair_queries(x, np.delete(np.arange(len(self.columns)), [x, *z]), z))
 
-    @abstractmethod
     def table(self, x: Columns, y: Columns, z: Columns = None) -> Crosstab:
         """The counts behind a test, with expected counts and sparsity diagnostics."""
+        engine, row = self.engine.engine_for(resolve(self.columns, x, y, z))
+        return crosstab(engine.counter, *split(row))
+
+    def rows(self, purpose: str) -> Dataset:
+        """The encoded rows, for a `purpose` that tables cannot serve."""
+        data = self.engine.whole().data
+        if not isinstance(data, Dataset):
+            raise ValueError(
+                f"{purpose} needs the rows in memory, and this table is read in parts. Load it, "
+                "or a sample of it, as a pandas, polars or pyarrow table."
+            )
+        return data
 
     @abstractmethod
     def fingerprint(self) -> tuple[str, dict[str, str]]:
@@ -91,10 +110,17 @@ class BaseTest(ABC):
 
     def cache_info(self) -> CacheInfo:
         """How the table cache has done."""
-        return cache_info(self.engine.counter.cache)
+        return self.engine.cache_info()
 
     def _run(self, queries: Ints) -> Results:
         return results_from(self.engine.run(queries), Labelled(self.columns, queries))
 
     def __deepcopy__(self, _memo: Any) -> Self:
         return self
+
+
+def open_engine(data: Dataset | LazyTable, options: Options) -> Runner:
+    """The engine for columns whose levels are fixed."""
+    if isinstance(data, LazyTable) and data.wide:
+        return BlockEngine(data, options)
+    return options.engine(data)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gsquare._jit import Floats, Ints
-from gsquare.counting.counter import Counter
-from gsquare.data.dataset import Dataset
+from gsquare.counting.tables import Tables
+from gsquare.data.codebook import Codebook
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,7 +75,7 @@ class Crosstab:
         return f"{self.to_frame()}\nn = {self.n:,}; Cochran's rule is {verdict}"
 
 
-def crosstab(counter: Counter, x: Sequence[int], y: Sequence[int], z: Sequence[int]) -> Crosstab:
+def crosstab(counter: Tables, x: Sequence[int], y: Sequence[int], z: Sequence[int]) -> Crosstab:
     data = counter.data
     codes, totals = counter.occurring([*x, *y, *z])
     parts = np.split(codes, [len(x), len(x) + len(y)], axis=1)
@@ -90,7 +90,7 @@ def crosstab(counter: Counter, x: Sequence[int], y: Sequence[int], z: Sequence[i
 
 
 def _label(
-    data: Dataset, columns: Sequence[int], codes: Ints
+    data: Codebook, columns: Sequence[int], codes: Ints
 ) -> tuple[list[tuple[Any, ...]], Ints]:
     """The combinations of labels that occur, in order, and which of them each row of codes is."""
     ranks, ordered = np.empty_like(codes), []

@@ -7,8 +7,7 @@ import numpy as np
 
 from gsquare._checks import refuse_unknown_options
 from gsquare._jit import Ints
-from gsquare.citest.base import BaseTest
-from gsquare.citest.crosstab import Crosstab, crosstab
+from gsquare.citest.base import BaseTest, open_engine
 from gsquare.citest.options import (
     CACHE_BYTES,
     Calibration,
@@ -17,18 +16,17 @@ from gsquare.citest.options import (
     Statistic,
     SupportOption,
 )
-from gsquare.citest.queries import resolve, split
 from gsquare.data.dataset import Dataset
-from gsquare.data.names import Columns
 from gsquare.data.sources import read_table
-from gsquare.data.table import load_table
+from gsquare.data.stored.lazy import LazyTable, open_table
 
 
 class CITest(BaseTest):
     """Tests whether X is independent of Y given Z, in a table of categories.
 
     Args:
-        data: A 2-D array, a pandas, polars or pyarrow table, or a dict of columns. It is copied.
+        data: A 2-D array, a pandas, polars or pyarrow table, or a dict of columns, which is
+            copied; or a Parquet path, a memory-mapped array or a Dask collection, of any size.
         statistic: "g2" (2n times the conditional mutual information in nats) or "pearson".
         calibration: How the statistic becomes a p-value. "auto" stays right on sparse tables;
             "chi2" is the textbook reference; "moments" fits the exact null mean and variance;
@@ -63,29 +61,28 @@ class CITest(BaseTest):
         if unknown:
             refuse_unknown_options(unknown, list(inspect.signature(CITest).parameters)[1:-1])
         options = Options(statistic, calibration, support, missing, cache_bytes, n_jobs)
-        self.__setstate__((Dataset(load_table(data, weights), missing), options))
+        table = open_table(data, weights)
+        self.__setstate__(
+            (table if isinstance(table, LazyTable) else options.encode(table), options)
+        )
 
-    def __getstate__(self) -> tuple[Dataset, Options]:
+    def __getstate__(self) -> tuple[Dataset | LazyTable, Options]:
         return self._data, self._options
 
-    def __setstate__(self, state: tuple[Dataset, Options]) -> None:
+    def __setstate__(self, state: tuple[Dataset | LazyTable, Options]) -> None:
         self._data, self._options = state
-        self.columns = self._data.names
-        self.engine = self._options.engine(self._data)
+        self.columns, self.engine = self._data.names, open_engine(*state)
 
     def __repr__(self) -> str:
-        return f"<CITest on {self._data.n_rows:,} rows and {len(self.columns):,} columns>"
+        return f"<CITest on {self.n_rows:,} rows and {len(self.columns):,} columns>"
 
     def fingerprint(self) -> tuple[str, dict[str, str]]:
-        return self._data.digest(), self._options.describe()
+        return self.rows("cache_path").digest(), self._options.describe()
 
     def reweighted(self, weights: Ints) -> Self:
-        other = object.__new__(type(self))
-        other.__setstate__((self._data.reweighted(weights), self._options.for_one_thread()))
+        other, data = object.__new__(type(self)), self.rows("Reweighting").reweighted(weights)
+        other.__setstate__((data, self._options.for_one_thread()))
         return other
-
-    def table(self, x: Columns, y: Columns, z: Columns = None) -> Crosstab:
-        return crosstab(self.engine.counter, *split(resolve(self.columns, x, y, z)))
 
 
 def pvalue(x_values: Any, y_values: Any, z_values: Any = None, **options: Any) -> float:

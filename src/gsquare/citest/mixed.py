@@ -1,6 +1,7 @@
 """The conditional-independence test for continuous and mixed columns."""
 
 import dataclasses
+import functools
 import hashlib
 from collections.abc import Hashable
 from typing import Any, Literal, Self
@@ -9,18 +10,18 @@ import numpy as np
 
 from gsquare._checks import check_choice, check_integer, refuse_unknown_options
 from gsquare._jit import Floats, Ints
+from gsquare._threads import thread_count
 from gsquare.binning.kinds import continuous_columns
-from gsquare.binning.quantile import cut, cut_points
-from gsquare.citest.base import BaseTest
-from gsquare.citest.crosstab import Crosstab, crosstab
+from gsquare.binning.quantile import with_bins
+from gsquare.binning.survey import find_continuous, find_cuts
+from gsquare.citest.base import BaseTest, open_engine
 from gsquare.citest.discrete import CITest
 from gsquare.citest.options import Options
-from gsquare.citest.queries import resolve, split
 from gsquare.citest.support import Support
-from gsquare.data.dataset import Dataset
 from gsquare.data.names import Columns
 from gsquare.data.numbers import numeric_values
-from gsquare.data.table import load_table
+from gsquare.data.stored.agreement import needs_fixed_bins, outline_of
+from gsquare.data.stored.lazy import LazyTable, open_table
 
 _QUANTILE_BINS = 5
 _MOST_BINS = 1000
@@ -61,40 +62,38 @@ class DiscCITest(BaseTest):
         check_choice("binning", binning, ("adaptive", "quantile"))
         if n_bins is not None and (n_bins := check_integer("n_bins", n_bins, 2)) > _MOST_BINS:
             raise ValueError(f"n_bins={n_bins} is above the limit of {_MOST_BINS}.")
-        table = load_table(data, options.pop("weights", None))
-        settings = Options(**options)
-        weights = (
-            np.ones(len(table.columns[0].codes), np.int64)
-            if table.weights is None
-            else table.weights
-        )
-        columns = list(table.columns)
-        for j in table.names.find_all(categorical):
-            columns[j] = columns[j]._replace(declared=True)
-        values, cuts = {}, {}
-        for j in continuous_columns(table, continuous, categorical):
-            values[j] = np.asarray(numeric_values(columns[j]))
-            cuts[j] = cut_points(values[j], weights, n_bins or _QUANTILE_BINS)
-            columns[j] = cut(values[j], cuts[j])
-        if binning == "adaptive" and values and isinstance(settings.support, Support):
-            raise ValueError('A declared Support needs fixed bins: use binning="quantile".')
-        dataset = Dataset(table._replace(columns=columns), settings.missing)
-        self.__setstate__(
-            (dataset, settings, values if binning == "adaptive" else {}, cuts, n_bins)
-        )
+        table = open_table(data, options.pop("weights", None))
+        settings, values = Options(**options), dict[int, Floats]()
+        threads = thread_count(settings.n_jobs)
+        found = find_continuous(table, continuous, categorical, threads)
+        if binning == "adaptive" and found:
+            if isinstance(settings.support, Support):
+                raise ValueError('A declared Support needs fixed bins: use binning="quantile".')
+            if isinstance(table, LazyTable) and not table.fits:
+                raise needs_fixed_bins(table.names.labels[found[0]])
+            table = table.take()
+            values = {j: np.asarray(numeric_values(table.columns[j])) for j in found}
+        cuts = find_cuts(table, found, n_bins or _QUANTILE_BINS, threads)
+        labels = table.names.labels
+        named = {labels[j]: own for j, own in zip(found, cuts, strict=True)}
+        declared = {labels[j] for j in table.names.find_all(categorical)}
+        step = functools.partial(with_bins, named, declared)
+        fixed = table.then(step) if isinstance(table, LazyTable) else settings.encode(step(table))
+        self.__setstate__((fixed, settings, values, named, n_bins))
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._state
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._state = data, options, values, cuts, n_bins = state
-        self.columns, self._fixed = data.names, options.engine(data)
-        self.cut_points: dict[Hashable, Floats] = {self.names[j]: cuts[j] for j in cuts}
-        self.binned, self.engine, self._adaptive = tuple(self.cut_points), self._fixed, None
+        self.cut_points: dict[Hashable, Floats] = dict(cuts)
+        self.columns, self.binned = data.names, tuple(cuts)
         if values:
-            from gsquare.citest.adaptive import AdaptiveEngine  # It needs much of scipy.
+            from gsquare.citest.engines.adaptive import AdaptiveEngine  # It needs much of scipy.
 
-            self.engine = self._adaptive = AdaptiveEngine(self._fixed, values, n_bins, options)
+            self.engine = AdaptiveEngine(data, values, n_bins, options)
+        else:
+            self.engine = open_engine(data, options)
 
     def __repr__(self) -> str:
         return f"<DiscCITest on {len(self.names):,} columns; continuous: {list(self.binned)}>"
@@ -110,28 +109,30 @@ class DiscCITest(BaseTest):
         return {name: len(cuts) + 1 for name, cuts in self.cut_points.items()}
 
     def fingerprint(self) -> tuple[str, dict[str, str]]:
-        data, options, values, cuts, n_bins = self._state
-        digest = hashlib.sha256(data.digest().encode())
+        _, options, values, cuts, n_bins = self._state
+        digest = hashlib.sha256(self.rows("cache_path").digest().encode())
         for column in values.values():
             digest.update(column.astype("<f8").data)
-        binning = f"{'adaptive' if values else 'quantile'}, {n_bins} bins, columns {list(cuts)}"
+        columns = self.columns.find_all(list(cuts))
+        binning = f"{'adaptive' if values else 'quantile'}, {n_bins} bins, columns {columns}"
         return digest.hexdigest(), options.describe() | {"binning": binning}
 
     def reweighted(self, weights: Ints) -> Self:
-        data, options, *binning = self._state
-        other = object.__new__(type(self))
-        other.__setstate__((data.reweighted(weights), options.for_one_thread(), *binning))
+        _, options, *binning = self._state
+        other, data = object.__new__(type(self)), self.rows("Reweighting").reweighted(weights)
+        other.__setstate__((data, options.for_one_thread(), *binning))
         return other
-
-    def table(self, x: Columns, y: Columns, z: Columns = None) -> Crosstab:
-        engine, row = self._fixed, resolve(self.columns, x, y, z)
-        if self._adaptive:
-            engine, row = self._adaptive.bin_for(row)
-        return crosstab(engine.counter, *split(row))
 
 
 def suitable_test(data: Any, **options: Any) -> BaseTest:
     """A `DiscCITest` if the data has continuous columns, and otherwise a `CITest`."""
-    table = load_table(data, options.pop("weights", None))
-    mixed = not options.keys().isdisjoint(_BINNING_OPTIONS) or continuous_columns(table)
+    table = open_table(data, options.pop("weights", None))
+    if not options.keys().isdisjoint(_BINNING_OPTIONS):
+        return DiscCITest(table, **options)
+    if isinstance(table, LazyTable) and not table.wide:
+        test = CITest(table, **options)  # Its levels tell, without a second pass over the rows.
+        if found := continuous_columns(outline_of(test.engine.whole().data)):
+            raise needs_fixed_bins(test.names[found[0]])
+        return test
+    mixed = find_continuous(table, None, None, thread_count(options.get("n_jobs", -1)))
     return (DiscCITest if mixed else CITest)(table, **options)

@@ -59,6 +59,12 @@ def split(row: Sequence[int]) -> tuple[Sequence[int], Sequence[int], Sequence[in
     return row[HEADER:y], row[y:z], row[z : z + row[2]]
 
 
+def unpack(query: Ints) -> tuple[Ints, int, int]:
+    """All the columns, and how many are X's and Y's."""
+    n_x, n_y, n_z = query[:HEADER].tolist()
+    return query[HEADER : HEADER + n_x + n_y + n_z], n_x, n_y
+
+
 class Labelled(Sequence[Labels]):
     """Rows of queries read back as (x, y, z) labels, only when someone looks."""
 

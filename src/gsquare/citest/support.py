@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gsquare._checks import suggest
-from gsquare.data.dataset import Dataset
+from gsquare.counting.tables import Tables
+from gsquare.data.dataset import Match
 
 MAX_DECLARED_CELLS = 2**24
 
@@ -41,16 +42,15 @@ def _listed(given: Any) -> Any:
 class DeclaredDof:
     """ν for any query on one dataset. With no rules, this is the full support's."""
 
-    def __init__(self, support: Support, data: Dataset) -> None:
-        self._data = data
-        self._kept: list[int] = data.kept.tolist()
-        self._rules = [self._compile(rule) for rule in support.impossible]
+    def __init__(self, support: Support, counter: Tables) -> None:
+        self._data = counter.data
+        self._kept: list[int] = self._data.kept.tolist()
+        self._rules = [self._compile(rule, counter) for rule in support.impossible]
 
-    def _compile(self, rule: Mapping[Hashable, Any]) -> dict[int, NDArray[np.bool_]]:
+    def _compile(self, rule: Mapping[Hashable, Any], counter: Tables) -> Match:
         """For each of the rule's columns, which codes match. The data must not match it."""
         data = self._data
         matching = {}
-        rows = np.ones(data.n_rows, np.bool_)
         for name, given in rule.items():
             column = data.names.find(name)
             levels = data.levels(column)
@@ -60,15 +60,14 @@ class DeclaredDof:
                 if level not in known:
                     hint = suggest(level, known)
                     raise ValueError(f"Column {name!r} has no level {level!r}. {hint}")
-            codes = np.array([level in named for level in levels])
-            rows &= codes[data.codes(column)]
-            matching[column] = codes[: self._kept[column]]
-        if rows.any():
+            matching[column] = np.array([level in named for level in levels])
+        first, count = counter.find_rows(matching)
+        if count:
             raise ValueError(
-                f"Row {data.source_row(int(rows.argmax()))} has {rule}, which the support declares "
-                f"impossible ({rows.sum():,} such rows in all). Correct the data or the rule."
+                f"Row {first} has {rule}, which the support declares impossible ({count:,} such "
+                "rows in all). Correct the data or the rule."
             )
-        return matching
+        return {column: codes[: self._kept[column]] for column, codes in matching.items()}
 
     def __call__(self, x: Sequence[int], y: Sequence[int], z: Sequence[int]) -> float:
         possible, axes = self._possible([*z, *x, *y])
@@ -91,7 +90,7 @@ class DeclaredDof:
 
     def _possible(self, columns: list[int]) -> tuple[NDArray[np.bool_], list[int]]:
         """Which combinations of the ruled `columns` can occur; and those columns, in order."""
-        linked, rules = set(columns), list[dict[int, NDArray[np.bool_]]]()
+        linked, rules = set(columns), list[Match]()
         while len(found := [rule for rule in self._rules if linked & rule.keys()]) > len(rules):
             rules = found  # Rules can act through columns outside the query.
             linked.update(*rules)

@@ -11,8 +11,10 @@ import click
 from gsquare import __version__
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_DATA = click.Path(exists=True, path_type=Path)
+_PICTURES = ".svg", ".png"
 _TABLES = ".json", ".csv"
-_GRAPHS = *_TABLES, ".dot", ".graphml", ".svg", ".png"
+_GRAPHS = *_TABLES, ".dot", ".graphml", *_PICTURES
 _REJECTED = 3
 
 Decorator = Callable[[Any], Any]
@@ -51,10 +53,12 @@ _data = _all(
     _columns("--drop", "Leave these columns out."),
     _columns("--continuous", "Bin these columns."),
     _columns("--categorical", "Never bin these columns."),
+    click.option("--binning", type=click.Choice(["adaptive", "quantile"]), help="How to bin."),
     click.option("--weights", metavar="COLUMN", help="How many times each row was observed."),
     click.option("--missing", type=click.Choice(["drop", "category", "raise"]), default="drop"),
     click.option("--calibration", type=click.Choice(["auto", "chi2", "moments"]), default="auto"),
     click.option("--jobs", "n_jobs", default=-1, help="Threads; by default one for each core."),
+    click.option("--scheduler", metavar="ADDRESS", help="Count Parquet on this Dask cluster."),
     click.option("--na", multiple=True, metavar="TEXT", help="Another marker for a missing value."),
     click.option("--case", type=click.Choice(["ignore", "keep"]), help="Whether Yes is yes."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
@@ -66,7 +70,7 @@ _data = _all(
     click.option("--sheet", help="The sheet of a workbook."),
 )
 _search = _all(
-    click.argument("file", type=_FILE),
+    click.argument("file", type=_DATA),
     _output(_GRAPHS),
     _alpha,
     click.option("--max-depth", type=int, help="The largest conditioning set."),
@@ -85,7 +89,7 @@ _search = _all(
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__)
 def gsquare() -> None:
-    """Causal discovery and independence tests on CSV, TSV, Parquet and Excel files."""
+    """Causal discovery and independence tests on CSV, TSV, Excel and Parquet files or folders."""
 
 
 def _jobs(flags: dict[str, Any]) -> Any:
@@ -113,7 +117,7 @@ def fci(**flags: Any) -> None:
 
 
 @gsquare.command()
-@_all(click.argument("file", type=_FILE), click.argument("x"), click.argument("y"))
+@_all(click.argument("file", type=_DATA), click.argument("x"), click.argument("y"))
 @_all(_given, _output(_TABLES), _data)
 def test(**flags: Any) -> None:
     """Test whether columns X and Y are independent."""
@@ -121,17 +125,17 @@ def test(**flags: Any) -> None:
 
 
 @gsquare.command()
-@_all(click.argument("file", type=_FILE), click.argument("target"), _given)
+@_all(click.argument("file", type=_DATA), click.argument("target"), _given)
 @click.option("--adjust", type=click.Choice(["bh", "by", "holm", "bonferroni"]), default="bh")
 @click.option("--top", type=click.IntRange(1), help="Show only this many.")
-@_all(_output(_TABLES), _data)
+@_all(_output((*_TABLES, *_PICTURES)), _data)
 def scan(**flags: Any) -> None:
-    """Test TARGET against every other column, strongest first."""
+    """Test TARGET against every other column, strongest first. Pictures are Manhattan and QQ."""
     _jobs(flags).scan(flags)
 
 
 @gsquare.command()
-@_all(click.argument("file", type=_FILE), click.argument("graph", type=_FILE))
+@_all(click.argument("file", type=_DATA), click.argument("graph", type=_FILE))
 @_all(_alpha, _columns("--hidden", "Nodes that were not measured."), _output(_TABLES), _data)
 def check(**flags: Any) -> None:
     """Test the independences that a DAG implies.

@@ -1,6 +1,5 @@
-"""Reads a data file as people save it. DuckDB works out a text file's dialect."""
+"""Reads a text file or workbook as people save it. DuckDB works out the text's dialect."""
 
-import glob
 import itertools
 import re
 import shutil
@@ -16,10 +15,10 @@ import numpy as np
 import pandas as pd
 
 from gsquare.cli.labels import Spelling, clean_columns, tidy
-from gsquare.data.sources import MISSING, Column, narrowed, read_table
+from gsquare.data.columns import MISSING, Column, narrowed
+from gsquare.data.sources import read_table
 
 _EXCEL = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
-_PARQUET = ".parquet", ".pq"
 _VERBATIM: dict[str, Any] = {"header": False, "auto_detect": False, "null_padding": True}
 _VERBATIM |= {"na_values": ["\0"], "quotechar": '"', "escapechar": '"', "parallel": False}
 _SPARE_COLUMNS = 8  # For a title that holds separators, or a row that is too long.
@@ -41,20 +40,9 @@ def read_file(
     path: Path, dialect: Dialect, spelling: Spelling, wanted: Callable[[list[str]], list[str]]
 ) -> dict[str, Column]:
     """The columns that `wanted` picks from the file's, with their labels cleaned."""
-    if path.suffix.lower() in _PARQUET:
-        names, columns = read_table(_read_parquet(path))
-        table = dict(zip(map(str, names), columns, strict=True))
-    else:
-        read = _read_sheet if path.suffix.lower() in _EXCEL else _read_text
-        table = _under_header(read_table(read(path, dialect))[1], dialect.header, path)
+    read = _read_sheet if path.suffix.lower() in _EXCEL else _read_text
+    table = _under_header(list(read_table(read(path, dialect))[1]), dialect.header, path)
     return clean_columns({name: table[name] for name in wanted(list(table))}, spelling)
-
-
-def _read_parquet(path: Path) -> Any:
-    try:
-        return duckdb.read_parquet(glob.escape(str(path))).df()
-    except duckdb.Error as error:
-        raise ValueError(f"Cannot read {path} as Parquet: {str(error).splitlines()[0]}") from None
 
 
 def _read_text(path: Path, dialect: Dialect) -> Any:

@@ -1,8 +1,9 @@
 """What each command does, once its arguments are parsed."""
 
 import dataclasses
+import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +13,22 @@ import pandas as pd
 
 from gsquare.citest.base import BaseTest
 from gsquare.citest.mixed import suitable_test
+from gsquare.cli.datasets import is_parquet, open_parquet
 from gsquare.cli.files import Dialect, read_file
 from gsquare.cli.graph_files import read_dag, read_knowledge
 from gsquare.cli.labels import Spelling
-from gsquare.cli.output import as_text, encode, replace_file, with_named_marks
+from gsquare.cli.output import Draw, as_text, encode, replace_file, scan_figure, with_named_marks
+from gsquare.data.codebook import Codebook
 from gsquare.data.names import Names
-from gsquare.data.sources import MISSING
+from gsquare.data.stored.lazy import LazyTable
+from gsquare.data.table import Table, check_width, load_table
 from gsquare.discovery.algorithms import fci, pc
 from gsquare.discovery.bootstrap import bootstrap
 from gsquare.discovery.check import check_graph
 from gsquare.discovery.graph import Findings, Graph
 
 Flags = dict[str, Any]
+_MOST_LISTED = 30
 _TEST_FIELDS = ["x", "y", "z", "n", "statistic", "dof", "pvalue", "bits", "calibration"]
 
 
@@ -49,28 +54,48 @@ def load(flags: Flags, needed: Sequence[str] | None = None) -> BaseTest:
         return [names[j] for j in sorted(chosen.union(find(flags["weights"])))]
 
     kinds: dict[str, list[str]] = {"continuous": [], "categorical": []}
-    dialect = Dialect(**{field.name: flags[field.name] for field in dataclasses.fields(Dialect)})
     spelling = Spelling(flags["na"], flags["decimal"], flags["case"], kinds["categorical"])
-    table = read_file(flags["file"], dialect, spelling, wanted)
-    options = {name: flags[name] for name in ("weights", "missing", "calibration", "n_jobs")}
-    test = suitable_test(table, **options, **{kind: each for kind, each in kinds.items() if each})
-    n_rows = len(next(iter(table.values())).codes)
-    remark(f"{n_rows:,} rows, {len(test.names):,} columns.")
-    gaps = {name: np.count_nonzero(column.codes == MISSING) for name, column in table.items()}
-    if listed := [f"{name} ({count:,})" for name, count in gaps.items() if count]:
-        remark(f"Missing values: {', '.join(listed)}.")
-    for name, column in table.items():
-        if name in test.names and name not in test.binned and 2 * len(column.labels) > n_rows > 50:
-            remark(f"{name} has {len(column.labels):,} labels. If it is an identifier, --drop it.")
+    table = _open(flags, spelling, wanted)
+    check_width(len(table.names), 2)
+    options = {name: flags[name] for name in ("missing", "calibration", "n_jobs")}
+    binning = {**kinds, "binning": flags["binning"]}
+    test = suitable_test(table, **options, **{name: each for name, each in binning.items() if each})
+    remark(f"{test.n_rows:,} rows, {len(test.names):,} columns.")
+    if not (isinstance(table, LazyTable) and table.wide):  # Those are yet to be read.
+        _describe(test.engine.whole().data)
     for sentence in Findings(binned=test.binned).sentences():
         remark(sentence)
     return test
 
 
-def deliver(flags: Flags, table: pd.DataFrame, graph: Graph | None = None) -> None:
+def _open(
+    flags: Flags, spelling: Spelling, wanted: Callable[[list[str]], list[str]]
+) -> Table | LazyTable:
+    if is_parquet(flags["file"]):
+        return open_parquet(flags, spelling, wanted)
+    if flags["scheduler"]:
+        raise ValueError(
+            "A cluster reads only Parquet. Convert the file, or leave out --scheduler."
+        )
+    dialect = Dialect(**{field.name: flags[field.name] for field in dataclasses.fields(Dialect)})
+    return load_table(read_file(flags["file"], dialect, spelling, wanted), flags["weights"])
+
+
+def _describe(data: Codebook) -> None:
+    names, gappy = data.names.labels, np.flatnonzero(data.has_missing).tolist()
+    if listed := [f"{names[j]} ({data.totals_of(j)[-1]:,})" for j in gappy[:_MOST_LISTED]]:
+        remark(f"Missing values: {', '.join(listed)}{', ...' if gappy[_MOST_LISTED:] else '.'}")
+    for name, levels in zip(names, (data.sizes - data.has_missing).tolist(), strict=True):
+        if 2 * levels > data.n_rows > 50:
+            remark(f"{name} has {levels:,} labels. If it is an identifier, --drop it.")
+
+
+def deliver(
+    flags: Flags, table: pd.DataFrame, graph: Graph | None = None, draw: Draw | None = None
+) -> None:
     saved = with_named_marks(table, graph) if graph else table
     paths: Sequence[Path] = flags["output"]
-    contents = [encode(path.suffix.lower(), saved, graph) for path in paths]
+    contents = [encode(path.suffix.lower(), saved, graph, draw) for path in paths]
     for path, content in zip(paths, contents, strict=True):
         replace_file(path, content)
     click.echo(as_text(table))
@@ -79,6 +104,8 @@ def deliver(flags: Flags, table: pd.DataFrame, graph: Graph | None = None) -> No
 def search(algorithm: Any, flags: Flags) -> None:
     knowledge = read_knowledge(flags["knowledge"], flags["forbid"], flags["require"], flags["tier"])
     test = load(flags)
+    if flags["bootstrap"]:
+        test.rows("--bootstrap")  # Any refusal comes before the search.
     settings = {name: flags[name] for name in ("alpha", "max_depth", "repair")}
     settings |= {"knowledge": knowledge, "progress": sys.stderr.isatty()}
     graph = (pc if algorithm == "pc" else fci)(test, **settings)
@@ -90,7 +117,7 @@ def search(algorithm: Any, flags: Flags) -> None:
         ends = [test.columns.find_all(table[end].tolist()) for end in ("source", "target")]
         table.insert(5, "frequency", shares.adjacent[tuple(ends)])
         table.insert(6, "forward", shares.directed[tuple(ends)])
-    deliver(flags, table, graph)
+    deliver(flags, table, graph, graph.plot)
 
 
 def test(flags: Flags) -> None:
@@ -104,9 +131,8 @@ def test(flags: Flags) -> None:
 def scan(flags: Flags) -> None:
     loaded = load(flags)
     results = loaded.scan(flags["target"], _names(flags, "given", loaded.names))
-    table = results.to_frame().assign(adjusted=results.adjust(flags["adjust"]))
-    table = table.sort_values("log_pvalue", kind="stable")[[*_TEST_FIELDS, "adjusted"]]
-    deliver(flags, table.head(flags["top"] or len(table)))
+    table = results.top(flags["top"], flags["adjust"])[[*_TEST_FIELDS, "adjusted"]]
+    deliver(flags, table, draw=functools.partial(scan_figure, results))
 
 
 def check(flags: Flags) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gsquare._jit import Floats
-from gsquare.data.sources import MISSING, Column, narrowed
+from gsquare.data.columns import MISSING, Column, narrowed
 
 MISSING_MARKERS = "", "NA", "NaN", "nan", "?", "N/A", "n/a", "#N/A"
 _MANY_NUMBERS = 20  # With this many, a few words in a column are a mistake and not categories.

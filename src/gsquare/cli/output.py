@@ -4,14 +4,19 @@ import dataclasses
 import io
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import pandas as pd
 
 from gsquare.discovery.graph import MARK_NAMES, Graph
+from gsquare.inference.result import Results
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Draw = Callable[[], "Figure"]
 FORMAT_VERSION = 1
 
 
@@ -33,21 +38,32 @@ def _joined(value: Any) -> Any:
     return ", ".join(map(str, value)) if isinstance(value, tuple) else value
 
 
-def encode(suffix: str, table: pd.DataFrame, graph: Graph | None) -> bytes:
+def encode(suffix: str, table: pd.DataFrame, graph: Graph | None, draw: Draw | None) -> bytes:
     if suffix == ".csv":
         return table.map(_spreadsheet_safe).to_csv(index=False, lineterminator="\n").encode()
+    if suffix in (".png", ".svg") and draw:
+        from gsquare.plotting.figure import render
+
+        return render(draw(), suffix[1:])
     if suffix == ".json" or graph is None:
         return json.dumps(_document(table, graph), indent=2, ensure_ascii=False).encode() + b"\n"
     if suffix == ".dot":
         return graph.to_dot().encode()
-    if suffix == ".graphml":
-        output, exported = io.BytesIO(), graph.to_networkx()
-        exported.graph["version"] = FORMAT_VERSION
-        nx.write_graphml(exported, output)
-        return output.getvalue()
-    from gsquare.plotting.figure import render
+    import networkx as nx
 
-    return render(graph.plot(), suffix[1:])
+    output, exported = io.BytesIO(), graph.to_networkx()
+    exported.graph["version"] = FORMAT_VERSION
+    nx.write_graphml(exported, output)
+    return output.getvalue()
+
+
+def scan_figure(results: Results) -> "Figure":
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(12, 3.6), facecolor="white", layout="constrained")
+    wide, square = figure.subplots(1, 2, width_ratios=(5, 2))
+    results.plot_manhattan(ax=wide)
+    return results.plot_qq(square)
 
 
 def _spreadsheet_safe(value: Any) -> Any:

@@ -1,33 +1,48 @@
-"""The counting layer as Python sees it."""
+"""Counts a dataset that is in memory."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from gsquare._jit import Indices, Ints, entry_point
-from gsquare.counting.cache import Cache, new_cache
+from gsquare.counting.cache import Cache, CacheInfo, cache_info, new_cache
 from gsquare.counting.dense import count_dense, dense_size
 from gsquare.counting.sparse import DROPPED, Z_IDS, number_rows
 from gsquare.counting.store import Scratch, Store, build_store, new_scratch
 from gsquare.counting.strata import NO_ROOM, count_strata
-from gsquare.data.dataset import Dataset
-
-MAX_TABLE_SIZE = 2**23
-MAX_TABLE_SIZE_A_ROW = 8
-_FEW_COLUMNS = 4
+from gsquare.counting.tables import MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW, Tables, cells_of
+from gsquare.data.dataset import Dataset, Match
+from gsquare.data.table import Table
 
 
-class Counter:
-    """Counts subsets of a dataset's columns. Threads share its cache, each with its own scratch."""
+class Counter(Tables):
+    """Threads share its cache, each with its own scratch. A copy has neither."""
 
-    def __init__(self, data: Dataset, cache_bytes: int) -> None:
-        self.data = data
-        # With no cache and few columns this is a one-off count, which bitmaps would only delay.
-        self.store = build_store(data, cache_bytes > 0 or len(data.names) > _FEW_COLUMNS)
-        self.cache = new_cache(cache_bytes, len(data.names))
-        self.size_limit = max(MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW * data.n_rows)
+    data: Dataset
+
+    def __init__(
+        self, data: Dataset, cache_bytes: int, with_bitmaps: bool = True, threads: int = 1
+    ) -> None:
+        self.__setstate__((data, build_store(data, with_bitmaps, threads)), cache_bytes)
+
+    def __getstate__(self) -> tuple[Dataset, Store]:
+        return self.data, self.store
+
+    def __setstate__(self, state: tuple[Dataset, Store], cache_bytes: int = 0) -> None:
+        self.data, self.store = state
+        self.cache = new_cache(cache_bytes, len(self.data.names))
+        self.size_limit = max(MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW * self.data.n_rows)
         self._local = threading.local()
+
+    def find_rows(self, match: Match) -> tuple[int, int]:
+        return self.data.find_rows(match)
+
+    def derived(self, step: Callable[[Table], Table], cache_bytes: int) -> Tables:
+        return Counter(Dataset(step(self.data.as_table())), cache_bytes)
+
+    def cache_info(self) -> CacheInfo:
+        return cache_info(self.cache)
 
     @property
     def scratch(self) -> Scratch:
@@ -47,14 +62,6 @@ class Counter:
             self._local.scratch = new_scratch(strata, rows)
         return self.scratch
 
-    def refuse_size(self, columns: Sequence[int] | Ints, size: int) -> None:
-        data = self.data
-        named = " and ".join(f"{data.names.labels[j]!r} ({data.kept[j]:,} levels)" for j in columns)
-        raise ValueError(
-            f"The table of {named} needs {size:,} cells, above the limit of "
-            f"{self.size_limit:,}. Drop columns that are identifiers, or merge rare levels."
-        )
-
     def strata(self, columns: Ints, n_x: int, n_y: int) -> Ints:
         """The strata of `n_x` columns against `n_y`, given the rest. The next count reuses them."""
         scratch = self.scratch
@@ -65,15 +72,12 @@ class Counter:
             scratch = self.make_room(columns, n_x + n_y, length)
 
     def occurring(self, subset: Sequence[int]) -> tuple[Ints, Ints]:
-        """The combinations of kept codes that occur, one in each row, and their counts."""
         data, columns = self.data, np.array(subset, np.int64)
         scratch = self.make_room(columns)
         if cells := dense_size(self.store, columns):
             _count_dense(self.store, self.cache, columns, scratch)
             table = scratch.table[:cells].reshape(data.sizes[np.sort(columns)])
-            table = table.transpose(columns.argsort().argsort())
-            table = table[tuple(slice(kept) for kept in data.kept[columns])]
-            return np.argwhere(table), table[table > 0]
+            return cells_of(table, subset, data.kept)
         ids = scratch.ids[Z_IDS][: data.n_rows]
         _number_rows(self.store, columns, ids, scratch)
         rows = np.flatnonzero(ids != DROPPED)

@@ -41,19 +41,28 @@ def dense_size(store: Store, columns: Ints) -> int:
 
 
 @kernel
+def arrange_axes(sizes: Ints, subset: Ints, scratch: Scratch) -> int:
+    """Put the columns, rising, in `scratch.axes[0]` and strides in `[1]`; return the cells."""
+    columns, strides = scratch.axes[0], scratch.axes[1]
+    for axis in range(len(subset)):
+        rank = 0
+        for other in range(len(subset)):
+            rank += subset[other] < subset[axis]
+        columns[rank] = subset[axis]
+    cells = 1
+    for axis in range(len(subset) - 1, -1, -1):
+        strides[axis] = cells
+        cells *= sizes[columns[axis]]
+    return cells
+
+
+@kernel
 def count_dense(store: Store, cache: Cache, subset: Ints, scratch: Scratch) -> None:
-    """Fill `scratch.table`; its columns, rising, and strides go to `scratch.axes[0]` and `[1]`."""
-    n_axes = len(subset)
+    """Fill `scratch.table`, with axes as `arrange_axes` sets them."""
+    n_axes, cells = len(subset), arrange_axes(store.layout[SIZE], subset, scratch)
     columns, strides, margins_at = scratch.axes[0][:n_axes], scratch.axes[1], scratch.axes[2]
     for axis in range(n_axes):
-        rank = 0
-        for other in range(n_axes):
-            rank += subset[other] < subset[axis]
-        columns[rank], margins_at[axis] = subset[axis], -1
-    cells = 1
-    for axis in range(n_axes - 1, -1, -1):
-        strides[axis] = cells
-        cells *= store.layout[SIZE, columns[axis]]
+        margins_at[axis] = -1
     table = scratch.table[:cells]
     by_histogram = histogram_cost(store, n_axes)
     if try_lock(cache):

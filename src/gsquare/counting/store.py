@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsquare._jit import Bytes, Indices, Ints, Shorts, Words
+from gsquare._jit import Bytes, Indices, Ints, Shorts, Words, entry_point, equal_bits
+from gsquare._threads import for_each
 from gsquare.data.dataset import Dataset
 
 MAX_AXES = 24  # Of a dense table.
@@ -14,6 +15,7 @@ BLOCK_WORDS = 256  # Masks and cell indices are made a block at a time, to stay 
 BLOCK_ROWS = 1024
 _MAX_BITMAP_LEVELS = 16
 _MAX_WEIGHT_BITS = 3
+_VALUES_A_JOB = 1 << 22
 
 # Rows of `Store.layout`, which has an entry for each column.
 SIZE, KEPT, FIRST_CODE, FIRST_PLANE, END_PLANE, FIRST_BITMAP = range(6)
@@ -42,28 +44,38 @@ def _aligned_words(height: int, width: int) -> Words:
     return words[start : start + height * width].reshape(height, width)
 
 
-def build_store(data: Dataset, with_bitmaps: bool) -> Store:
+def build_store(data: Dataset, with_bitmaps: bool, threads: int) -> Store:
     weight_bits = int(data.weights.max(initial=1)).bit_length()
     mapped = (data.sizes <= _MAX_BITMAP_LEVELS) & (with_bitmaps and weight_bits <= _MAX_WEIGHT_BITS)
     weight_bits *= bool(mapped.any())
     counts = (data.sizes - 1) * mapped
-    first = np.where(mapped, weight_bits + np.cumsum(counts) - counts, -1)
-    bitmaps = _aligned_words(weight_bits + counts.sum(), -(-data.n_rows // 64))
-    packed = bitmaps.view(np.uint8)[:, : -(-data.n_rows // 8)]
-    for bit in range(weight_bits):
-        weights = data.weights if len(data.weights) else np.ones(data.n_rows, np.uint8)
-        packed[bit] = np.packbits(weights & (1 << bit) != 0)
-    batch = max(1, 2**18 // data.n_rows)  # Short columns go together, to save calls.
-    for code in range(1, counts.max() + 1):
-        having = np.flatnonzero(counts >= code)
-        for start in range(0, len(having), batch):
-            columns = having[start : start + batch]
-            plane = data.first_plane[columns]
-            codes = data.planes[plane] if batch > 1 else data.planes[plane[0], np.newaxis]
-            packed[first[columns] + code - 1] = np.packbits(codes == code, axis=1)
+    first = np.where(mapped, weight_bits + counts.cumsum() - counts, -1)
     planes = data.first_plane
     layout = np.array([data.sizes, data.kept, data.first_code, planes[:-1], planes[1:], first])
-    return Store(layout, data.planes, data.totals, data.weights, bitmaps, weight_bits)
+    bitmaps = _aligned_words(weight_bits + counts.sum(), -(-data.n_rows // 64))
+    store = Store(layout, data.planes, data.totals, data.weights, bitmaps, weight_bits)
+    weights = data.weights if len(data.weights) else np.ones(data.n_rows, np.uint8)
+    for bit in range(weight_bits):
+        packed = np.packbits(weights & (1 << bit) != 0, bitorder="little")
+        bitmaps[bit].view(np.uint8)[: len(packed)] = packed
+    step = max(1, _VALUES_A_JOB // data.n_rows)
+    starts = range(0, len(first) if weight_bits else 0, step)
+    for_each(lambda start: _fill_bitmaps(store, start, start + step), starts, threads)
+    return store
+
+
+@entry_point
+def _fill_bitmaps(store: Store, start: int, stop: int) -> None:
+    for column in range(start, min(stop, store.layout.shape[1])):
+        first = store.layout[FIRST_BITMAP, column]
+        plane = store.planes[store.layout[FIRST_PLANE, column]]
+        whole = len(plane) // 64
+        for code in range(1, store.layout[SIZE, column] if first >= 0 else 0):
+            bitmap = store.bitmaps[first + code - 1]
+            for word in range(whole):
+                bitmap[word] = equal_bits(plane, 64 * word, code)
+            for row in range(64 * whole, len(plane)):
+                bitmap[whole] |= np.uint64(plane[row] == code) << np.uint64(row & 63)
 
 
 class Scratch(NamedTuple):

@@ -44,13 +44,13 @@ def count_strata(
     Returns the length filled, or `NO_ROOM`; and the total weight of the rows used. A length
     beyond `scratch.strata` is the room that was needed.
     """
-    x, y, z = columns[:n_x], columns[n_x : n_x + n_y], columns[n_x + n_y :]
     cells = dense_size(store, columns)
     if cells == 0 and scratch.ids.shape[1] == 0:
         return NO_ROOM, 0
     if cells:
         count_dense(store, cache, columns, scratch)
-        return _from_table(store.layout[KEPT], x, y, z, scratch)
+        return strata_of_table(store.layout[KEPT], scratch.table, columns, n_x, n_y, scratch)
+    x, y, z = columns[:n_x], columns[n_x : n_x + n_y], columns[n_x + n_y :]
     cache.state[MISSES] += 1
     ids, sorted_by = scratch.ids, scratch.sorted_by
     for side in range(3):
@@ -89,8 +89,12 @@ def _list_offsets(kept: Ints, columns: Ints, axes: Ints, offsets: Ints) -> int:
 
 
 @kernel
-def _from_table(kept: Ints, x: Ints, y: Ints, z: Ints, scratch: Scratch) -> tuple[int, int]:
-    table, strata, spare = scratch.table, scratch.strata, scratch.spare
+def strata_of_table(
+    kept: Ints, table: Ints, columns: Ints, in_x: int, in_y: int, scratch: Scratch
+) -> tuple[int, int]:
+    """`count_strata`, from a dense table whose axes are in `scratch`."""
+    x, y, z = columns[:in_x], columns[in_x : in_x + in_y], columns[in_x + in_y :]
+    strata, spare = scratch.strata, scratch.spare
     n_x = _list_offsets(kept, x, scratch.axes, spare)
     n_y = _list_offsets(kept, y, scratch.axes, spare[n_x:])
     n_z = _list_offsets(kept, z, scratch.axes, spare[n_x + n_y :])

@@ -1,44 +1,75 @@
 """A validated table: named columns of one length, and the weights of its rows."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gsquare._jit import Ints
+from gsquare.data.columns import ByteColumns, Column
 from gsquare.data.names import Names
-from gsquare.data.numbers import read_weights
-from gsquare.data.sources import Column, read_column, read_table
+from gsquare.data.numbers import check_total_weight, read_weights
+from gsquare.data.sources import read_column, read_table
 
 MAX_ROWS = 2**31 - 1
 
 
 class Table(NamedTuple):
     names: Names
-    columns: list[Column]
+    columns: Sequence[Column]
     weights: Ints | None
     source_rows: Ints | None  # Each row's place in the input, if rows of weight 0 were dropped.
 
-    def source_row(self, row: int) -> int:
-        return row if self.source_rows is None else int(self.source_rows[row])
+    @property
+    def n_rows(self) -> int:
+        return _lengths(self.columns)[0]
+
+    @property
+    def total_weight(self) -> int:
+        return self.n_rows if self.weights is None else int(self.weights.sum())
+
+    def row_weights(self) -> Ints:
+        return np.ones(self.n_rows, np.int64) if self.weights is None else self.weights
+
+    def take(self, columns: Sequence[int] | None = None) -> "Table":
+        """A table of some of the columns, or of all."""
+        if columns is None:
+            return self
+        names = Names([self.names.labels[j] for j in columns])
+        if isinstance(self.columns, ByteColumns):
+            return self._replace(names=names, columns=ByteColumns(self.columns.matrix[:, columns]))
+        return self._replace(names=names, columns=[self.columns[j] for j in columns])
 
 
 def load_table(data: Any, weights: Any = None, min_columns: int = 2) -> Table:
     """Read and check `data`. `weights` is an array, or the name of a column to set aside."""
     if isinstance(data, Table) and weights is None:
         return data
-    labels, columns = read_table(data)
+    table, _ = make_table(*read_table(data), weights, min_columns)
+    check_total_weight(table.total_weight)
+    return table
+
+
+def is_label(weights: Any) -> bool:
+    return isinstance(weights, Hashable) and not isinstance(weights, tuple | range | None)
+
+
+def make_table(
+    labels: list[Hashable], columns: Sequence[Column], weights: Any, min_columns: int
+) -> tuple[Table, int]:
+    """The table, and how many rows there were before those of weight 0 went."""
     counts = None
-    if isinstance(weights, Hashable) and not isinstance(weights, tuple | range | None):
-        position = Names(labels).find(weights)
+    if is_label(weights):
+        position, labels, columns = Names(labels).find(weights), list(labels), list(columns)
         counts = read_weights(columns.pop(position), labels.pop(position))
     elif weights is not None:
         counts = read_weights(read_column(weights, "weights"), "weights")
-    _check_shape(labels, columns, counts, min_columns)
-    return weighted_table(Names(labels), columns, counts)
+    check_width(len(columns), min_columns)
+    n_rows = _check_rows(labels, columns, counts)
+    return weighted_table(Names(labels), columns, counts), n_rows
 
 
-def weighted_table(names: Names, columns: list[Column], weights: Ints | None) -> Table:
+def weighted_table(names: Names, columns: Sequence[Column], weights: Ints | None) -> Table:
     """A table without its rows of weight 0."""
     if weights is None or weights.all():
         return Table(names, columns, weights, None)
@@ -47,16 +78,23 @@ def weighted_table(names: Names, columns: list[Column], weights: Ints | None) ->
     return Table(names, columns, weights[kept], kept)
 
 
-def _check_shape(
-    labels: list[Hashable], columns: list[Column], weights: Ints | None, min_columns: int
-) -> None:
-    if len(columns) < min_columns:
-        raise ValueError(f"Expected at least {min_columns} columns, but found {len(columns)}.")
-    n_rows = len(columns[0].codes)
-    for label, column in zip(labels, columns, strict=True):
-        if len(column.codes) != n_rows:
+def _lengths(columns: Sequence[Column]) -> list[int]:
+    if isinstance(columns, ByteColumns):
+        return [len(columns.matrix)]
+    return [len(column.codes) for column in columns]
+
+
+def check_width(width: int, min_columns: int) -> None:
+    if width < min_columns:
+        raise ValueError(f"Expected at least {min_columns} columns, but found {width}.")
+
+
+def _check_rows(labels: list[Hashable], columns: Sequence[Column], weights: Ints | None) -> int:
+    n_rows, *lengths = _lengths(columns)
+    for label, length in zip(labels[1:], lengths, strict=False):
+        if length != n_rows:
             raise ValueError(
-                f"Column {label!r} has {len(column.codes)} rows and column {labels[0]!r} has "
+                f"Column {label!r} has {length} rows and column {labels[0]!r} has "
                 f"{n_rows}: all columns must have the same length."
             )
     if n_rows == 0:
@@ -65,3 +103,4 @@ def _check_shape(
         raise ValueError(f"{n_rows:,} rows exceed the limit of {MAX_ROWS:,}. Use weights.")
     if weights is not None and len(weights) != n_rows:
         raise ValueError(f"There are {len(weights)} weights for {n_rows} rows: give one a row.")
+    return n_rows

@@ -60,7 +60,7 @@ def markov_blanket(
         max_depth: The largest conditioning set.
         **options: For the test, if given a table.
     """
-    source = open_source(data_or_test, options)
+    source = open_source(data_or_test, options, whole=False)
     columns = np.array(source.names.sorted_positions())
     level = check_alpha(alpha) / max(len(columns) - 1, 1)
     inquiry = Inquiry(source.tester, columns, level, depth_limit(max_depth, source))

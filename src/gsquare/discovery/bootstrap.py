@@ -73,7 +73,7 @@ def bootstrap(
     check_choice("algorithm", algorithm, ("pc", "fci"))
     n_resamples = check_integer("n_resamples", n_resamples, 1)
     test, search = as_test(data, options), pc if algorithm == "pc" else fci
-    weights = test.engine.counter.data.row_weights()
+    weights = test.rows("The bootstrap").row_weights()
     adjacent, directed = np.zeros((2, len(test.names), len(test.names)))
     lock, finished = threading.Lock(), itertools.count(1)
     with reporter(progress) as report:
@@ -87,6 +87,6 @@ def bootstrap(
                 report("Resamples", next(finished), n_resamples)
 
         for_each(
-            resample, np.random.default_rng(rng).spawn(n_resamples), test.engine.plain().threads
+            resample, np.random.default_rng(rng).spawn(n_resamples), test.engine.whole().threads
         )
     return Stability(list(test.names), n_resamples, adjacent / n_resamples, directed / n_resamples)

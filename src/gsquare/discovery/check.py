@@ -58,12 +58,12 @@ def check_graph(
     alpha, test = check_alpha(alpha), as_test(data, options)
     unseen: set[Hashable] = {hidden} if isinstance(hidden, str) else set(hidden)
     results = test.test_many(dict.fromkeys(_implied(dag, unseen, test.columns.find)))
-    adjusted = results.adjust(adjust) if len(results) else results.pvalue
-    table = results.to_frame().assign(adjusted=adjusted).sort_values("log_pvalue", kind="stable")
+    table = results.top(None, adjust)
+    smallest = float(table["adjusted"].to_numpy().min(initial=1))
     table = table[table["adjusted"] <= alpha]
     table = table[~table["x"].combine(table["y"], lambda x, y: frozenset((x, y))).duplicated()]
     violations = table[["x", "y", "z", "bits", "pvalue", "adjusted"]].reset_index(drop=True)
-    return GraphCheck(len(table) > 0, float(adjusted.min(initial=1)), violations, results)
+    return GraphCheck(len(table) > 0, smallest, violations, results)
 
 
 def _implied(

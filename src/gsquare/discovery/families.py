@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsquare._jit import Floats, Ints
-from gsquare.citest.engine import Engine
+from gsquare.citest.engines.base import Engine
 from gsquare.citest.queries import HEADER
 from gsquare.discovery.search import Search
 from gsquare.inference.calibrate import DOF, G2, N

@@ -5,6 +5,7 @@ X and Y, they look dependent. Weighting each complete row by the inverse of its 
 complete undoes the selection, provided that no column drives its own missingness.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -12,12 +13,10 @@ import numpy as np
 
 from gsquare._jit import Floats, Ints
 from gsquare.binning.groups import number, sums
-from gsquare.citest.engine import Engine
-from gsquare.counting.counter import Counter
-from gsquare.data.dataset import Dataset
+from gsquare.citest.engines.base import Engine
+from gsquare.data.columns import MISSING, Column
 from gsquare.data.names import Names
-from gsquare.data.sources import MISSING, Column
-from gsquare.data.table import weighted_table
+from gsquare.data.table import Table
 from gsquare.discovery.blanket import find_neighbours
 from gsquare.discovery.tester import Inquiry, Judge
 from gsquare.inference.tails import log_gamma_tail
@@ -34,19 +33,14 @@ class Reweighted(Judge):
 
     def __init__(self, tables: Engine, inquiry: Inquiry) -> None:
         data, size = tables.data, len(inquiry.columns)
-        columns = [data.column(j) for j in inquiry.columns]
         gappy = np.flatnonzero((data.kept < data.sizes)[inquiry.columns]).tolist()
         self._indicator = {node: size + i for i, node in enumerate(gappy)}
-        columns += [
-            Column((columns[node].codes == MISSING).view(np.int8), (0, 1)) for node in gappy
-        ]
-        weights = data.weights if len(data.weights) else None
-        table = weighted_table(Names(range(len(columns))), columns, weights)
-        self._counter = Counter(Dataset(table), _CACHE_BYTES)
-        engine = Engine(self._counter, False, "auto", None, tables.threads)
+        self._columns = np.append(inquiry.columns, list(self._indicator.values()))
+        step = functools.partial(_with_indicators, inquiry.columns[gappy].tolist())
+        self._counter = tables.counter.derived(step, _CACHE_BYTES)
         # α is spread over all these tests, so that chance alone seldom names a driver.
         level = inquiry.alpha / (len(gappy) * size)
-        about = Inquiry(engine, np.arange(len(columns)), level, inquiry.max_depth)
+        about = Inquiry(tables.g2("auto", self._counter), self._columns, level, inquiry.max_depth)
         found = {
             node: find_neighbours(about, indicator, np.delete(np.arange(size), node))[0]
             for node, indicator in self._indicator.items()
@@ -67,19 +61,29 @@ class Reweighted(Judge):
         if drivers <= {x, *z} or drivers <= {y, *z}:
             return -math.inf  # Such selection is harmless, so the plain test's verdict stands.
         nodes = [x, y, *z, *sorted(drivers.difference([x, y, *z]))]
-        codes, counts = self._counter.occurring(nodes)
+        codes, counts = self._occurring(nodes)
         weights = np.ones(len(counts))
         for node in self.drivers.keys() & nodes:
             weights /= self._chance_seen(node, codes[:, list(map(nodes.index, self.drivers[node]))])
         return _rao_scott(codes[:, : 2 + len(z)], counts * weights, counts * weights**2)
 
+    def _occurring(self, nodes: list[int]) -> tuple[Ints, Ints]:
+        return self._counter.occurring(self._columns[nodes].tolist())
+
     def _chance_seen(self, node: int, driver_codes: Ints) -> Floats:
         indicator = self._indicator[node]
-        codes, counts = self._counter.occurring([indicator, *self.drivers[node]])
+        codes, counts = self._occurring([indicator, *self.drivers[node]])
         seen = codes[:, 0] == self._counter.data.levels(indicator).index(0)
         groups = number(np.vstack([codes[:, 1:], driver_codes]))
         known, asked = groups[: len(codes)], groups[len(codes) :]
         return (sums(known, counts * seen) / sums(known, counts))[asked]
+
+
+def _with_indicators(gappy: list[int], table: Table) -> Table:
+    """The table, and for each of the `gappy` columns one that is 1 where it is missing."""
+    marks = [Column((table.columns[j].codes == MISSING).view(np.int8), (0, 1)) for j in gappy]
+    columns = [*table.columns, *marks]
+    return table._replace(names=Names(range(len(columns))), columns=columns)
 
 
 def _rao_scott(codes: Ints, totals: Floats, squares: Floats) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gsquare._jit import Ints
-from gsquare.citest.engine import Engine
+from gsquare.citest.engines.base import Engine
 from gsquare.citest.queries import pair_queries
 from gsquare.inference.calibrate import G2, N
 
@@ -33,7 +33,8 @@ def find_copies(tables: Engine, columns: Ints, functions: set[tuple[int, int]]) 
     data, originals = tables.data, dict[int, int]()
     for a, b in sorted(functions):
         if a < b and b not in originals and (b, a) in functions:
-            first, second = (data.codes(j) == data.kept[j] for j in columns[[a, b]])
-            if (first == second).all():
+            pair = columns[[a, b]].tolist()
+            together = tables.counter.occurring(pair)[1].sum()
+            if all(data.observed(j) == together for j in pair):
                 originals[b] = originals.get(a, a)
     return originals

@@ -6,7 +6,7 @@ follow. A graph with such errors explains the data badly, which a score can see.
 
 import math
 
-from gsquare.citest.engine import Engine
+from gsquare.citest.engines.base import Engine
 from gsquare.discovery.families import MAX_CANDIDATES, score_families
 from gsquare.discovery.ordering import best_order
 from gsquare.discovery.pattern import (

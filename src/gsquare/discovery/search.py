@@ -14,7 +14,6 @@ from gsquare.discovery.skeleton import Skeleton, thin
 from gsquare.discovery.source import Source, depth_limit
 from gsquare.discovery.tester import Inquiry
 
-MAX_COLUMNS = 10_000
 _PAIRS_A_BATCH = 1 << 17
 
 
@@ -36,11 +35,6 @@ class Search:
         report: Report,
     ) -> None:
         size = len(source.names)
-        if size > MAX_COLUMNS:
-            raise ValueError(
-                f"{size:,} columns are above a search's limit of {MAX_COLUMNS:,}. Choose fewer, "
-                "or use markov_blanket or CITest.scan around one target."
-            )
         if not isinstance(knowledge, Knowledge | None):
             raise TypeError(
                 f"knowledge must be a gsquare.Knowledge, not {type(knowledge).__name__}."

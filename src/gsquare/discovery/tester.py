@@ -8,9 +8,9 @@ from typing import Protocol
 import numpy as np
 
 from gsquare._jit import Floats, Ints
-from gsquare.citest.engine import FULL_RESULT, NO_GROUPS, one_at_a_time
+from gsquare.citest.engines.base import NO_GROUPS, one_at_a_time
 from gsquare.citest.queries import HEADER, pair_queries, split, stack
-from gsquare.inference.calibrate import DOF, G2, G2_MEAN, LOG_P, N_FIELDS, STATISTIC, N
+from gsquare.inference.calibrate import DOF, FULL_RESULT, G2, G2_MEAN, LOG_P, N_FIELDS, STATISTIC, N
 
 Question = tuple[int, int, Sequence[int]]
 _DECISIVE = 1e-6  # Below this, a search takes a quick upper bound on p for p.
@@ -20,7 +20,7 @@ class Tester(Protocol):
     def run(
         self, queries: Ints, groups: Ints = ..., log_alpha: float = ..., log_decisive: float = ...
     ) -> Floats:
-        """The outcomes of a batch, as `Engine.run` gives them."""
+        """The outcomes of a batch, as `Runner.run` gives them."""
 
 
 class Judge(ABC):

@@ -19,6 +19,7 @@ CHI2, MOMENTS, EXACT, PERMUTATION, AUTO = range(len(METHODS))
 # The fields of one test's outcome.
 N_FIELDS = 9
 LOG_P, STATISTIC, DOF, N, MEAN, VARIANCE, METHOD, G2, G2_MEAN = range(N_FIELDS)
+FULL_RESULT = -math.inf  # As `log_decisive`: no shortcut, and every field.
 
 # The rule for `auto`; docs/statistics.md explains each threshold.
 _CHI2_EXPECTED = 400.0
@@ -45,6 +46,25 @@ class Workspace(NamedTuple):
 def new_workspace(size_limit: int) -> Workspace:
     """Room for any stratum of up to `size_limit` cells."""
     return Workspace(np.empty((math.isqrt(size_limit) + 3, FACTORS)), new_walk(), new_convolution())
+
+
+@kernel
+def infer(
+    strata: Ints,
+    pearson: bool,
+    method: int,
+    declared_dof: float,
+    log_decisive: float,
+    work: Workspace,
+    outcome: Floats,
+) -> None:
+    """`calibrate`, and the fields from which bits come, whichever statistic gives p."""
+    calibrate(strata, pearson, method, declared_dof, log_decisive, work, outcome)
+    outcome[G2], outcome[G2_MEAN] = outcome[STATISTIC], outcome[MEAN]
+    if pearson and log_decisive == FULL_RESULT:
+        outcome[G2] = observe(strata, False)[0]
+        if outcome[METHOD] != CHI2:
+            outcome[G2_MEAN] = moments_for(strata, False, method, outcome[DOF], work)[0]
 
 
 @kernel

@@ -1,22 +1,26 @@
 """What a test returns: `Result` for one, `Results` for many."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gsquare._checks import check_choice
+from gsquare._checks import check_alpha, check_choice, check_integer
 from gsquare._jit import Floats, Ints
 from gsquare.inference.calibrate import CHI2, METHODS
 from gsquare.inference.tails import log_gamma_tail
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 Adjustment = Literal["bh", "by", "holm", "bonferroni"]
+_NAMED_HITS = 10
+_SHOWN = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,9 +90,8 @@ class Results:
         return map(Result, *(getattr(self, name).tolist() for name in _FIELDS))
 
     def __repr__(self) -> str:
-        return (
-            f"Results of {len(self):,} tests\n{self.to_frame()[['x', 'y', 'z', 'pvalue', 'bits']]}"
-        )
+        shown = self._frame(np.arange(min(len(self), _SHOWN)))[["x", "y", "z", "pvalue", "bits"]]
+        return f"Results of {len(self):,} tests\n{shown}" + "\n..." * (len(self) > _SHOWN)
 
     def adjust(self, method: Adjustment = "bh") -> Floats:
         """P-values adjusted for the whole batch.
@@ -97,7 +100,7 @@ class Results:
         control the false discovery rate; "holm" and "bonferroni" the chance of any false one.
         """
         check_choice("method", method, ("bh", "by", "holm", "bonferroni"))
-        if method == "bh" or method == "by":
+        if len(self) and (method == "bh" or method == "by"):
             from scipy.stats import false_discovery_control
 
             return np.atleast_1d(false_discovery_control(self.pvalue, method=method))
@@ -110,10 +113,54 @@ class Results:
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas table with a row for each test: x, y, z, then the fields."""
+        return self._frame(np.arange(len(self)))
+
+    def top(self, n: int | None = 10, adjust: Adjustment = "bh") -> "pd.DataFrame":
+        """`to_frame` for the `n` smallest p-values, with them `adjusted` for the whole batch."""
+        rows = self._ranking()[: n if n is None else check_integer("n", n, 0)]
+        return self._frame(rows).assign(adjusted=self.adjust(adjust)[rows])
+
+    def plot_manhattan(
+        self,
+        groups: Iterable[Hashable] | None = None,
+        alpha: float = 0.05,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """Each test's -log10 p in order, with names on the strongest discoveries.
+
+        Args:
+            groups: A label for each test, such as its chromosome. Neighbouring groups are shaded.
+            alpha: The level of the Bonferroni and false-discovery lines.
+            ax: Where to draw; by default, a new figure.
+        """
+        from gsquare.plotting.scans import manhattan
+
+        labels = None if groups is None else list(groups)
+        if labels is not None and len(labels) != len(self):
+            raise ValueError(
+                f"There are {len(labels)} groups for {len(self)} tests: give one each."
+            )
+        found = int(np.count_nonzero(self.adjust("bh") <= check_alpha(alpha)))
+        lines = {f"Bonferroni {alpha:g}": math.log10(max(len(self), 1) / alpha)}
+        if found:
+            lines[f"FDR {alpha:g}"] = math.log10(len(self) / (alpha * found))
+        hits = {i: self.queries[i][1] for i in self._ranking()[: min(found, _NAMED_HITS)].tolist()}
+        return manhattan(self.log_pvalue / -math.log(10), hits, lines, labels, ax)
+
+    def plot_qq(self, ax: "Axes | None" = None) -> "Figure":
+        """The informative tests' p-values against uniform ones, and their inflation factor λ."""
+        from gsquare.plotting.scans import qq
+
+        return qq(self.log_pvalue[self.informative] / -math.log(10), ax)
+
+    def _ranking(self) -> Ints:
+        return np.argsort(self.log_pvalue, kind="stable")
+
+    def _frame(self, rows: Ints) -> "pd.DataFrame":
         import pandas as pd
 
-        asked = pd.DataFrame(list(self.queries), columns=["x", "y", "z"])
-        return asked.assign(**{name: getattr(self, name) for name in _FIELDS})
+        asked = pd.DataFrame([self.queries[i] for i in rows.tolist()], rows, ["x", "y", "z"])
+        return asked.assign(**{name: getattr(self, name)[rows] for name in _FIELDS})
 
 
 def _derive(outcome: Any) -> Mapping[str, Any]:

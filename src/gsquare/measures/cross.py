@@ -11,7 +11,8 @@ from scipy.spatial import KDTree
 
 from gsquare._checks import check_choice, check_integer
 from gsquare._jit import Floats
-from gsquare.data.dataset import as_list, check_categorical
+from gsquare.data.columns import as_list
+from gsquare.data.dataset import check_categorical
 from gsquare.data.names import Columns
 from gsquare.data.numbers import numeric_values
 from gsquare.data.table import Table

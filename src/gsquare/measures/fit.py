@@ -18,12 +18,12 @@ from gsquare._jit import Floats, Ints
 from gsquare.binning.groups import number
 from gsquare.citest.options import Options, SupportOption
 from gsquare.citest.support import DeclaredDof, Support
-from gsquare.counting.counter import MAX_TABLE_SIZE
+from gsquare.counting.counter import Counter
+from gsquare.counting.tables import MAX_TABLE_SIZE
 from gsquare.data.dataset import Dataset
 from gsquare.data.names import Columns
-from gsquare.data.table import load_table
 from gsquare.inference.result import Result, chi2_result
-from gsquare.measures.samples import Sample, grid, infer
+from gsquare.measures.samples import Sample, grid, infer, select
 
 _URN = 2**52
 _MOST_CELLS = MAX_TABLE_SIZE // 8
@@ -107,7 +107,9 @@ def entropy_deficit(
     rules: Sequence[Mapping[Hashable, Any]] = ()
     if isinstance(support, Support):
         rules = support.impossible
-        DeclaredDof(support, Dataset(load_table(data, options.get("weights"), 1)))  # Checks them.
+        ruled = list({name: None for rule in rules for name in rule}) or x
+        checked = Dataset(select(data, options.get("weights"), columns=ruled)[0])
+        DeclaredDof(support, Counter(checked, 0, with_bitmaps=False))  # Refuses a broken rule.
     else:
         check_choice("support", support, ("full", "observed"))
     sample = Sample(data, options, x=x, given=given)

@@ -8,10 +8,11 @@ from gsquare._checks import refuse_unknown_options
 from gsquare._jit import Ints
 from gsquare.citest.options import Options
 from gsquare.counting.counter import Counter
+from gsquare.data.columns import narrowed
 from gsquare.data.dataset import Dataset
 from gsquare.data.names import Columns, Names
-from gsquare.data.sources import narrowed
-from gsquare.data.table import Table, load_table
+from gsquare.data.stored.lazy import open_table
+from gsquare.data.table import Table
 from gsquare.inference.calibrate import N
 from gsquare.inference.result import Result, result_from
 
@@ -20,15 +21,13 @@ _OPTIONS = "statistic", "calibration", "missing", "weights"
 
 def select(data: Any, weights: Any = None, **roles: Columns) -> tuple[Table, list[list[int]]]:
     """A table of only the columns in `roles`, and each role's positions in it."""
-    table = load_table(data, weights, min_columns=1)
+    table = open_table(data, weights, min_columns=1)
     groups = table.names.find_disjoint(**roles)
     for role, group in zip(roles, groups, strict=True):
         if not group and role != "given":
             raise ValueError(f"{role} is empty: name at least one column.")
     used = [j for group in groups for j in group]
-    names = Names(table.names.labels[j] for j in used)
-    table = table._replace(names=names, columns=[table.columns[j] for j in used])
-    return table, [list(map(used.index, group)) for group in groups]
+    return table.take(used), [list(map(used.index, group)) for group in groups]
 
 
 class Sample:
@@ -38,11 +37,13 @@ class Sample:
         refuse_unknown_options(options.keys() - _OPTIONS, _OPTIONS)
         table, self.groups = select(data, options.pop("weights", None), **roles)
         self.options = Options(**options, cache_bytes=0, n_jobs=1)
-        self.data = Dataset(table, self.options.missing)
+        self.data = self.options.encode(table)
 
     def cells(self) -> tuple[list[Ints], Ints]:
         """For each role its codes in the combinations that occur, and their counts."""
-        codes, counts = Counter(self.data, 0).occurring(range(len(self.data.names)))
+        codes, counts = Counter(self.data, 0, with_bitmaps=False).occurring(
+            range(len(self.data.names))
+        )
         if not len(counts):
             raise ValueError(
                 f"No row has all of {list(self.data.names.labels)}: nothing to measure."

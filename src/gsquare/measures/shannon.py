@@ -14,9 +14,9 @@ from gsquare.citest.discrete import CITest
 from gsquare.citest.options import Options
 from gsquare.citest.support import Support
 from gsquare.data.names import Columns
-from gsquare.data.numbers import read_weights
+from gsquare.data.numbers import check_total_weight, read_weights
 from gsquare.data.sources import read_column
-from gsquare.data.table import load_table
+from gsquare.data.stored.lazy import open_table
 from gsquare.inference.result import Result
 from gsquare.measures.samples import Sample, grid, infer, select
 
@@ -36,7 +36,7 @@ def mutual_information(
     data: Any, x: Columns, y: Columns, given: Columns = None, **options: Any
 ) -> Result:
     """I(x; y | given), and its test. It also takes `CITest`'s support."""
-    table = load_table(data, options.pop("weights", None))
+    table = open_table(data, options.pop("weights", None))
     roles = table.names.find_disjoint(x=x, y=y, given=given)
     x, y, given = ([table.names.labels[j] for j in role] for role in roles)
     if not isinstance(options.get("support"), Support):  # Its rules may name other columns.
@@ -51,6 +51,7 @@ def mutual_information_from_counts(counts: Any, **options: Any) -> Result:
     if table.ndim not in (2, 3):
         raise ValueError(f"Expected counts with axes (X, Y) or (Z, X, Y), not shape {table.shape}.")
     weights = read_weights(read_column(table.ravel(), "counts"), "counts")
+    check_total_weight(weights.sum())
     z, x, y = grid((1, *table.shape)[-3:])
     return infer(x, y, z, weights, int(weights.sum()), Options(**options, cache_bytes=0))
 

@@ -15,7 +15,7 @@ from gsquare._checks import check_integer
 from gsquare._jit import Floats
 from gsquare.binning.groups import number
 from gsquare.data.names import Columns, Names
-from gsquare.data.table import load_table
+from gsquare.data.stored.lazy import open_table
 from gsquare.measures.samples import Sample
 
 MAX_CELLS = 2**24
@@ -155,7 +155,7 @@ def _product(joint: Floats, exponents: Exponents) -> Floats:
 def _joint(data: Any, groups: Groups, given: Columns, options: dict[str, Any]) -> Floats:
     """Probabilities with an axis for the strata, then one for each group."""
     if not isinstance(data, Probabilities):
-        data = load_table(data, options.pop("weights", None), min_columns=1)
+        data = open_table(data, options.pop("weights", None), min_columns=1)
     if groups is None:
         conditioners = data.names.find_all(given)
         groups = [[name] for j, name in enumerate(data.names.labels) if j not in conditioners]

@@ -27,7 +27,7 @@ _INK, _FILL = "#33475b", "#eaf1f8"
 def draw(drawing: Drawing, ax: Axes | None = None) -> Figure:
     if len(drawing.labels) > MAX_NODES:
         raise ValueError(f"A picture has a limit of {MAX_NODES} nodes. Use to_dot() instead.")
-    labels = [textwrap.wrap(_printable(label), _LINE_LENGTH) or [""] for label in drawing.labels]
+    labels = [textwrap.wrap(printable(label), _LINE_LENGTH) or [""] for label in drawing.labels]
     widths = [max(map(_text_width, lines)) + 2 * _PADDING for lines in labels]
     height = max(map(len, labels)) * _LINE_HEIGHT + 2 * _PADDING
     layout = lay_out(widths, drawing.links)
@@ -40,9 +40,7 @@ def draw(drawing: Drawing, ax: Axes | None = None) -> Figure:
     size = np.ptp(limits, axis=1)
     if ax is None:
         ax = Figure(figsize=tuple(size), facecolor="white").add_axes((0, 0, 1, 1))
-    figure = ax.get_figure(root=True)
-    if figure is None:
-        raise ValueError("ax belongs to no figure.")
+    figure = figure_of(ax)
     scale = min(ax.get_position(original=True).size * figure.get_size_inches() / size)
     ax.set(xlim=limits[0], ylim=limits[1], aspect="equal")
     ax.set_axis_off()
@@ -72,6 +70,13 @@ def draw(drawing: Drawing, ax: Axes | None = None) -> Figure:
     return figure
 
 
+def figure_of(ax: Axes) -> Figure:
+    figure = ax.get_figure(root=True)
+    if figure is None:
+        raise ValueError("ax belongs to no figure.")
+    return figure
+
+
 def render(figure: Figure, file_format: str) -> bytes:
     """The figure as "svg" or "png", the same on every run. In SVG, labels stay text."""
     output = io.BytesIO()
@@ -81,7 +86,7 @@ def render(figure: Figure, file_format: str) -> bytes:
     return output.getvalue()
 
 
-def _printable(label: str) -> str:
+def printable(label: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in label)
 
 

@@ -9,25 +9,24 @@ import numpy as np
 
 from gsquare._jit import Floats, Ints
 from gsquare.binning.adaptive import Conditioning, Side, Variable, measured
-from gsquare.citest.engine import FULL_RESULT, NO_GROUPS, Engine, one_at_a_time
+from gsquare.citest.engines.base import NO_GROUPS, Engine, Runner, one_at_a_time
 from gsquare.citest.options import Options
 from gsquare.citest.queries import HEADER, split
+from gsquare.data.columns import MISSING, Column, narrowed
 from gsquare.data.dataset import Dataset
 from gsquare.data.names import Names
 from gsquare.data.numbers import numeric_labels
-from gsquare.data.sources import MISSING, Column, narrowed
 from gsquare.data.table import Table
-from gsquare.inference.calibrate import LOG_P
+from gsquare.inference.calibrate import FULL_RESULT
 
 
-class AdaptiveEngine:
-    """Has `Engine`'s interface. Queries without a continuous column go to `fixed` itself."""
+class AdaptiveEngine(Runner):
+    """Queries without a continuous column go to an engine on `data` itself."""
 
     def __init__(
-        self, fixed: Engine, values: dict[int, Floats], n_bins: int | None, options: Options
+        self, data: Dataset, values: dict[int, Floats], n_bins: int | None, options: Options
     ) -> None:
-        self._fixed, self._n_bins = fixed, n_bins
-        self.counter, data = fixed.counter, fixed.data
+        self._data, self._fixed, self._n_bins = data, options.engine(data), n_bins
         self._weights = data.row_weights().astype(np.float64)
         self._measured = {j: measured(column, self._weights) for j, column in values.items()}
         # Splits choose among conditioners in an order that follows their values, not their places.
@@ -46,15 +45,8 @@ class AdaptiveEngine:
         self._conditioning = cachetools.cached(fits, lock=lock)(self._condition)
         self._side = cachetools.cached(fits, lambda *key: key[:3], lock)(self._fit_side)
 
-    def plain(self) -> Engine:
-        return self._fixed.plain()
-
-    def log_pvalue(self, row: list[int]) -> float:
-        return float(self.outcome(row)[LOG_P])
-
-    def outcome(self, row: list[int], log_decisive: float = FULL_RESULT) -> Floats:
-        engine, row = self.bin_for(row)
-        return engine.outcome(row, log_decisive)
+    def whole(self) -> Engine:
+        return self._fixed
 
     def run(
         self,
@@ -67,10 +59,10 @@ class AdaptiveEngine:
             lambda row: self.outcome(row, log_decisive), queries, groups, log_alpha
         )
 
-    def bin_for(self, row: list[int]) -> tuple[Engine, list[int]]:
+    def engine_for(self, row: list[int]) -> tuple[Engine, list[int]]:
         """An engine on the query's own bins and strata, and the query as it reads there."""
         x, y, z = split(row)
-        data, row = self._fixed.data, row[: HEADER + len(x) + len(y) + len(z)]
+        data, row = self._data, row[: HEADER + len(x) + len(y) + len(z)]
         gappy = tuple(sorted(j for j in row[HEADER:] if data.kept[j] < data.sizes[j]))
         rows = self._complete_rows(gappy)
         if self._measured.keys().isdisjoint(row[HEADER:]) or not len(self._weights[rows]):
@@ -93,14 +85,14 @@ class AdaptiveEngine:
         return self._options.engine(Dataset(table)), [len(x), len(y), 1, *range(len(columns))]
 
     def _complete_rows(self, gappy: Sequence[int]) -> Ints | slice:
-        present = [self._fixed.data.column(j).codes != MISSING for j in gappy]
+        present = [self._data.column(j).codes != MISSING for j in gappy]
         used = np.all([self._weights > 0, *present], axis=0)
         return slice(None) if used.all() else np.flatnonzero(used)
 
     def _variable(self, column: int) -> Variable:
         if column in self._measured:
             return self._measured[column]
-        data = self._fixed.data
+        data = self._data
         codes, levels = data.codes(column).astype(np.int64), data.levels(column)
         # Numbered levels are often a rounded measurement, whose trend says more than their chances.
         numbers = numeric_labels(Column(codes, [level or 0 for level in levels]))

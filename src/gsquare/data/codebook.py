@@ -1,0 +1,84 @@
+"""What is known about a table's columns without its rows: their levels, codes and totals."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gsquare._jit import Floats, Ints
+from gsquare.data.columns import MISSING, Labels, as_list
+from gsquare.data.names import Names
+
+MISSING_POLICIES = ("drop", "category", "raise")
+
+
+class Coding(NamedTuple):
+    """How many codes each column has; then, column after column, each code's weight and label."""
+
+    sizes: Ints
+    totals: Ints
+    label_of_code: Ints  # A place among the column's labels, or `MISSING`, which comes last.
+
+
+class Codebook:
+    """Only the levels that occur have codes, and "missing" has the last.
+
+    Attributes:
+        sizes: How many codes each column has.
+        kept: How many of them a test keeps: all, or all but "missing".
+        totals: The total weight of each code; column j's start at `first_code[j]`.
+    """
+
+    def __init__(
+        self, names: Names, labels: Sequence[Labels], coding: Coding, n_rows: int, missing: str
+    ) -> None:
+        self.names, self.n_rows, self.missing, self._labels = names, n_rows, missing, labels
+        self.sizes, self.totals, self._label_of_code = coding
+        ends = self.sizes.cumsum()
+        self.first_code = ends - self.sizes
+        self.has_missing = self._label_of_code[ends - 1] == MISSING
+        self.kept = self.sizes - self.has_missing if missing == "drop" else self.sizes
+
+    @property
+    def total_weight(self) -> int:
+        return int(self.totals_of(0).sum())
+
+    def totals_of(self, column: int) -> Ints:
+        return self.totals[self.first_code[column] :][: self.sizes[column]]
+
+    def observed(self, column: int) -> int:
+        """The total weight of the rows that tests of this column keep."""
+        return int(self.totals_of(column)[: self.kept[column]].sum())
+
+    def entropies(self) -> Floats:
+        """Each column's entropy in nats, over the codes that tests keep."""
+        totals = self.totals.astype(np.float64)
+        totals[(self.first_code + self.kept)[self.kept < self.sizes]] = 0
+        n = np.maximum(np.add.reduceat(totals, self.first_code), 1)
+        sums = np.add.reduceat(totals * np.log(np.maximum(totals, 1)), self.first_code)
+        return np.log(n) - sums / n
+
+    def levels(self, column: int) -> list[Any]:
+        """The label of each code; None stands for missing."""
+        start = self.first_code[column]
+        labels = [*as_list(self._labels[column].values), None]
+        return [labels[i] for i in self._label_of_code[start : start + self.sizes[column]]]
+
+    def declared_levels(self, column: int) -> list[Any]:
+        """The categories of a categorical column, used or not; otherwise none."""
+        values, declared = self._labels[column]
+        return as_list(values) if declared else []
+
+    def level_order(self, column: int) -> list[int]:
+        """The codes as people list them: as declared or else sorted, and missing last."""
+        levels = self.levels(column)
+        declared = {level: place for place, level in enumerate(self.declared_levels(column))}
+
+        def key(code: int) -> tuple[bool, str, Any]:
+            level = declared.get(levels[code], levels[code])
+            if isinstance(level, Real):
+                return False, "", level
+            return level is None, type(level).__name__, str(level)
+
+        return sorted(range(len(levels)), key=key)
