@@ -28,7 +28,6 @@ def alone(function, *arguments):
 
 
 def _measure(function, arguments):
-    gsquare.pc(networks.load("asia").sample(100))
     elapsed = seconds(lambda: function(*arguments))
     peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
     return {"s": elapsed, "peak GB": int(peak) * 1024 / 1e9}
@@ -87,6 +86,7 @@ def search(paths):
 
 def tall(folder):
     paths = alarm_files(folder, 100)
+    search(paths[:4])  # Compiles, if need be.
     show("PC on alarm", [{"million rows": n, **alone(search, paths[:n])} for n in (10, 100)])
 
 

@@ -51,17 +51,17 @@ def read_column(values: Any, name: Hashable) -> Column:
 
 
 def _read_pandas(values: Any, name: Hashable) -> Column:
-    if isinstance(values.dtype, np.dtype):
-        return read_column(values.to_numpy(), name)
-    values = getattr(values, "array", values)
-    if values.dtype.name == "category":
+    values = getattr(values, "values", values)
+    if isinstance(values, np.ndarray):
+        return from_matrix(values[:, np.newaxis], [name])[0]
+    if is_a(values, "pandas", "Categorical"):
         return Column(values.codes, values.categories, declared=True)
     return factorize(values, name)
 
 
 def _read_frame(frame: Any) -> tuple[list[Hashable], Sequence[Column]]:
-    names, kinds = frame.columns.tolist(), set(frame.dtypes)
-    if len(kinds) == 1 and isinstance(kinds.pop(), np.dtype):
+    names, kinds = frame.columns.tolist(), frame.dtypes.tolist()
+    if all(isinstance(kind, np.dtype) for kind in kinds) and len(set(kinds)) == 1:
         return names, _read_matrix(frame.to_numpy(), names)
     return names, [_read_pandas(values, name) for name, values in frame.items()]
 

@@ -12,6 +12,7 @@ from gsquare.inference.calibrate import DOF, G2, N
 
 MAX_CANDIDATES = 32
 _MOST_DEPENDENT = 8  # Besides its neighbours, a node's candidates for parents.
+_MOST_STRANGERS = 2  # Parents that are not neighbours: PC seldom loses more edges at one node.
 _BEAM = 3  # Sets of each size that are tried with one parent more.
 _COST_OF_A_DOF = 1.2  # Akaike's 1, and a margin for G²'s excess on sparse tables.
 
@@ -42,6 +43,8 @@ def score_families(search: Search, tables: Engine, current: list[set[int]]) -> F
     redundant, found = _redundant_sets(search, candidates), []
     for masks in (np.array(in_current, np.bool_) * bits).sum(axis=1) | required, required:
         found.append((everyone, masks, _score(search, tables, candidates, everyone, masks)))
+    adjacent = search.skeleton.adjacent
+    strangers = (open_bits * ~adjacent[everyone[:, None], candidates]).sum(axis=1)
     nodes, masks, scores = found[-1]
     while len(nodes):
         rows, added = np.nonzero(open_bits[nodes] & ~masks[:, None])
@@ -52,6 +55,7 @@ def score_families(search: Search, tables: Engine, current: list[set[int]]) -> F
         np.maximum.at(to_beat, sources, scores[rows])
         nodes, masks = keys >> MAX_CANDIDATES, keys & (1 << MAX_CANDIDATES) - 1
         useful = (redundant[nodes] & ~masks[:, None]).all(axis=1)
+        useful &= np.bitwise_count(masks & strangers[nodes]) <= _MOST_STRANGERS
         nodes, masks, to_beat = nodes[useful], masks[useful], to_beat[useful]
         scores = _score(search, tables, candidates, nodes, masks)
         order = np.lexsort((-scores, nodes))

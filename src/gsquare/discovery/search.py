@@ -95,7 +95,7 @@ class Search:
             self.copies = find_copies(tables, self.inquiry.columns, self.functions)
         if repair:
             self._set_copies_aside()
-            skeleton.prune_from = prune_from
+            skeleton.prune_from, skeleton.hasty = prune_from, True
         thin(self.inquiry, skeleton, self.removable_edges(), self.report)
         if repair and tables and (tables.data.kept < tables.data.sizes).any():
             self._correct_for_missing(Reweighted(tables, self.inquiry))

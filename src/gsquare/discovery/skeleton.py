@@ -1,8 +1,6 @@
 """The PC-stable search for separating sets, asked of the test a level at a time."""
 
-import itertools
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +8,7 @@ from numpy.typing import NDArray
 
 from gsquare._jit import Floats, Ints, entry_point, kernel
 from gsquare.citest.queries import HEADER
+from gsquare.counting.cache import copy
 from gsquare.discovery.knowledge import NO_TIER, Flags
 from gsquare.discovery.progress import Report, silent
 from gsquare.discovery.tester import Inquiry, Question
@@ -17,6 +16,8 @@ from gsquare.inference.calibrate import LOG_P
 
 _QUERIES_A_ROUND = 1 << 18
 _CHEAP_QUERIES = 1 << 13  # Listing this many costs less than another round would.
+_FIRST_REACH, _GROWTH = 2, 4
+_WORTH_ANOTHER_PASS = 0.15
 
 
 class Skeleton:
@@ -26,6 +27,7 @@ class Skeleton:
         log_p: That test's ln p; NaN for a pair never tested.
         likely: For each node, all nodes from the most dependent on it to the least.
         prune_from: The size of set from which neighbours known to be useless are left out.
+        hasty: Whether edges may go in the middle of a level; see `thin`.
     """
 
     def __init__(self, adjacent: Flags, log_p: Floats, strength: Floats, tiers: Ints) -> None:
@@ -33,7 +35,7 @@ class Skeleton:
         self.likely = np.argsort(-strength, axis=1, kind="stable")
         # Each pair's set is in `members` from `set_at`, after its length. Set 0 is the empty one.
         self.set_at, self.members = np.zeros(adjacent.shape, np.int32), np.zeros(64, np.int32)
-        self._used, self.prune_from = 1, len(adjacent)
+        self._used, self.prune_from, self.hasty = 1, len(adjacent), False
 
     def given(self, a: int, b: int) -> list[int]:
         """The conditioning set of the pair's closest test."""
@@ -87,54 +89,54 @@ def thin(
 ) -> None:
     """Remove those of `pairs` that some neighbours of either end separate, smallest sets first.
 
-    Neighbours change only between levels, so the order of the pairs cannot matter.
+    Neighbours change only between passes over all the pairs, so their order cannot matter. The
+    textbook makes one pass a level. A `hasty` search first makes short ones, with the likeliest
+    sets, for as long as they remove many edges and so shrink the pools.
     """
     for depth in range(start, inquiry.max_depth + 1):
-        degrees = np.count_nonzero(skeleton.adjacent, axis=1)
-        spare = degrees[pairs].max(axis=1) - skeleton.adjacent[pairs[:, 0], pairs[:, 1]]
-        pairs = pairs[spare >= depth]
-        if not len(pairs):
-            return
-        separated, asked = _separate(inquiry, skeleton, pairs, depth, int(spare.max()), report)
-        skeleton.link(pairs[separated, 0], pairs[separated, 1], False)
-        pairs = pairs[asked & ~separated]
+        reach = _FIRST_REACH if skeleton.hasty else 0
+        while True:
+            degrees = np.count_nonzero(skeleton.adjacent, axis=1)
+            spare = degrees[pairs].max(axis=1) - skeleton.adjacent[pairs[:, 0], pairs[:, 1]]
+            pairs = pairs[spare >= depth]
+            if not len(pairs):
+                return
+            n_sets = math.comb(int(spare.max()), depth)
+            short = 0 < _GROWTH * reach < n_sets and n_sets * len(pairs) > _CHEAP_QUERIES // 4
+            tried = reach if short else n_sets
+            separated, asked = _separate(inquiry, skeleton, pairs, depth, tried, report)
+            skeleton.link(pairs[separated, 0], pairs[separated, 1], False)
+            pairs = pairs[asked & ~separated]
+            if not short:
+                break
+            reach *= _GROWTH * (separated.mean() > _WORTH_ANOTHER_PASS)
 
 
 def _separate(
-    inquiry: Inquiry, skeleton: Skeleton, pairs: Ints, depth: int, widest: int, report: Report
+    inquiry: Inquiry, skeleton: Skeleton, pairs: Ints, depth: int, n_sets: int, report: Report
 ) -> tuple[Flags, Flags]:
-    """Try the sets of one size; return which pairs were separated, and which had any such set.
+    """Try each end's first sets of one size; return the pairs separated, and those with a set.
 
     The rounds start small and grow, since most pairs fall to their likeliest sets.
     """
     (separated, asked), waiting = np.zeros((2, len(pairs)), np.bool_), np.arange(len(pairs))
-    subsets, quota = _subsets(widest, depth), 1
-    while len(waiting):
+    picks, quota = np.tile(np.arange(depth), (3, 1)), 1
+    pool = np.empty(len(skeleton.adjacent), np.int64)
+    while len(waiting) and n_sets:
         sets = skeleton.set_at, skeleton.members, depth >= skeleton.prune_from
         pools = _Pools(skeleton.adjacent, skeleton.likely, skeleton.tiers, *sets)
         room = max(1, _QUERIES_A_ROUND // (2 * len(waiting)))
-        quota = min(max(4 * quota, _CHEAP_QUERIES // len(waiting)), room)
-        picks = np.array(list(itertools.islice(subsets, quota)), np.int64, ndmin=2)
-        queries = np.empty((2 * len(waiting) * len(picks), HEADER + 2 + depth), np.int64)
+        quota = min(max(_GROWTH * quota, _CHEAP_QUERIES // len(waiting)), room, n_sets)
+        queries = np.empty((2 * len(waiting) * quota, HEADER + 2 + depth), np.int64)
         groups, more = np.empty(len(queries), np.int64), np.zeros(len(waiting), np.bool_)
-        pool = np.empty(widest + 1, np.int64)
-        length = _list_queries(pools, pairs[waiting], picks, pool, queries, groups, more)
+        length = _list_queries(pools, pairs[waiting], picks, quota, pool, queries, groups, more)
         if length:
             found = _ask(inquiry, skeleton, queries[:length], groups[:length])
             asked[waiting[groups[:length]]] = True
             separated[waiting[found]], more[found] = True, False
-        waiting = waiting[more]
+        waiting, n_sets, picks[0] = waiting[more], n_sets - quota, picks[1]
         report(f"Sets of {depth}", len(pairs) - len(waiting), len(pairs))
     return separated, asked
-
-
-def _subsets(n: int, size: int) -> Iterator[tuple[int, ...]]:
-    """The subsets of range(n), with all those of range(m) before any that holds m."""
-    if size == 0:
-        yield ()
-    for last in range(size - 1, n if size else -1):
-        for rest in itertools.combinations(range(last), size - 1):
-            yield (*rest, last)
 
 
 def _ask(inquiry: Inquiry, skeleton: Skeleton, queries: Ints, groups: Ints) -> Ints:
@@ -157,38 +159,48 @@ def _list_queries(
     pools: _Pools,
     pairs: Ints,
     picks: Ints,
+    quota: int,
     pool: Ints,
     queries: Ints,
     groups: Ints,
     more: Flags,
 ) -> int:
-    """Apply `picks` to each end's pool of neighbours; return how many queries that makes."""
-    length, depth = 0, picks.shape[1]
-    needed = picks[-1, -1] + 1 if depth else 0
+    """Take `quota` subsets of each end's pool of neighbours; return how many queries that makes.
+
+    A subset is its places in the pool. They run from `picks[0]`, and the next goes in `picks[1]`.
+    """
+    first, beyond, pick = picks[0], picks[1], picks[2]
+    length, depth = 0, len(first)
+    for _ in range(quota):
+        _advance(beyond)
     for pair in range(len(pairs)):
         for side in range(2):
             near, far = pairs[pair, side], pairs[pair, 1 - side]
-            size = _fill_pool(pools, near, far, pool[: needed + 1])
-            more[pair] |= depth > 0 and (
-                size > needed or (size == needed and not _is_last(picks[-1]))
-            )
-            for pick in range(len(picks)):
-                if depth and picks[pick, -1] >= size:
+            size = _fill_pool(pools, near, far, pool[: beyond[-1] + 1]) if depth else 0
+            more[pair] |= depth > 0 and size > beyond[-1]
+            copy(first, pick)
+            for _ in range(quota):
+                if depth and pick[-1] >= size:
                     break
                 query, repeated = queries[length], side == 1
                 query[0], query[1], query[2], query[3], query[4] = 1, 1, depth, near, far
                 for i in range(depth):
-                    query[HEADER + 2 + i] = node = pool[picks[pick, i]]
+                    query[HEADER + 2 + i] = node = pool[pick[i]]
                     repeated &= pools.adjacent[far, node]
                 groups[length] = pair
                 length += not repeated
+                _advance(pick)
     return length
 
 
 @kernel
-def _is_last(pick: Ints) -> bool:
-    """Whether no later subset has the same largest member."""
-    return bool(pick[-1] - pick[0] == len(pick) - 1)
+def _advance(pick: Ints) -> None:
+    """Step to the next subset: all those of range(m) come before any that holds m."""
+    for i in range(len(pick)):
+        pick[i] += 1
+        if i == len(pick) - 1 or pick[i] < pick[i + 1]:
+            return
+        pick[i] = i
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gsquare._jit import Floats, Ints, entry_point, specialise
+from gsquare._jit import Floats, Ints, entry_point, exchange, specialise
 from gsquare._threads import for_each
 from gsquare.citest.engines.base import NO_GROUPS, Engine
 from gsquare.citest.queries import HEADER, unpack
@@ -21,19 +21,20 @@ from gsquare.inference.calibrate import FULL_RESULT, LOG_P, N_FIELDS, N, Workspa
 _FINISHED = -1
 _SINGLE_WIDTH = 32
 _PACKERS = [struct.Struct(f"{length}q").pack_into for length in range(_SINGLE_WIDTH + 1)]
-_NO_FLOATS = np.empty(0)
 
-# A batch is cut so that Ctrl-C is prompt and threads end together, but calls stay few.
-_SHORTEST_CHUNK_SECONDS = 3e-4
-_LONGEST_CHUNK_SECONDS = 0.2
-_CHUNKS_A_THREAD = 8
+# Threads claim small jobs inside the compiled loop, so they end together whatever each one costs.
+_JOBS_A_THREAD, _LONGEST_JOB = 32, 32
+_SECONDS_WORTH_A_THREAD = 1e-4
+_LONGEST_CALL_SECONDS = 0.2  # Ctrl-C is noticed between calls.
 
 
 class Batch(NamedTuple):
-    """Queries and their outcomes. The three other arrays may be empty."""
+    """Queries and their outcomes, in jobs. The last four arrays may be empty."""
 
     queries: Ints
     outcomes: Floats
+    bounds: Ints  # Job j is the queries from `bounds[j]` to `bounds[j + 1]`.
+    claimed: Ints  # Whether a thread has taken each job.
     dofs: Floats  # Each query's declared ν.
     groups: Ints  # Each query's group. A group stops at its first independence, ...
     stopped_at: Ints  # ... and notes that query's index here.
@@ -56,7 +57,7 @@ class MemoryEngine(Engine):
 
     def _bind_single(self) -> tuple[memoryview, Floats, Callable[[float], int]]:
         queries, outcomes = np.zeros((1, _SINGLE_WIDTH), np.int64), np.empty((1, N_FIELDS))
-        batch = Batch(queries, outcomes, _NO_FLOATS, NO_GROUPS, NO_GROUPS)
+        batch = Batch(queries, outcomes, np.arange(2), NO_GROUPS, np.empty(0), NO_GROUPS, NO_GROUPS)
         return queries.data, outcomes[0], self._bind(batch, 0, 1, 0.0)
 
     def _bind(
@@ -74,44 +75,59 @@ class MemoryEngine(Engine):
         log_alpha: float = 0.0,
         log_decisive: float = FULL_RESULT,
     ) -> Floats:
-        outcomes, dofs = np.empty((len(queries), N_FIELDS)), self._dofs(queries)
-        stopped_at = np.full(groups.max(initial=-1) + 1, len(queries))
-        batch = Batch(queries, outcomes, dofs, groups, stopped_at)
-        step = 1 if self._permutation else self._chunk_length(len(queries))
-        work = self._permute if self._permutation else self._run_chunk
+        n_queries, n_rows = len(queries), self.counter.data.n_rows
+        outcomes = np.empty((n_queries, N_FIELDS))
+        if not n_queries:
+            return outcomes
+        usual, slowest = 2e-6 + 5e-11 * n_rows, 5e-5 + 5e-9 * n_rows
+        shared = self._permutation or n_queries * usual > _SECONDS_WORTH_A_THREAD
+        threads, a_call = self.threads if shared else 1, math.ceil(_LONGEST_CALL_SECONDS / slowest)
+        step = min(max(n_queries // (_JOBS_A_THREAD * threads), 1), _LONGEST_JOB, a_call)
+        bounds = np.arange(n_queries + 1) if self._permutation else _cut(n_queries, step, groups)
+        n_jobs, stopped_at = (
+            len(bounds) - 1,
+            np.full(groups[-1] + 1 if len(groups) else 0, n_queries),
+        )
+        claimed = np.zeros(n_jobs, np.int64)
+        batch = Batch(queries, outcomes, bounds, claimed, self._dofs(queries), groups, stopped_at)
+        if self._permutation:
+            for_each(
+                lambda i: self._permute(batch, i, log_alpha, log_decisive), range(n_jobs), threads
+            )
+            return outcomes
+        window = threads * a_call // step
         for_each(
-            lambda start: work(
-                batch, start, min(start + step, len(queries)), log_alpha, log_decisive
-            ),
-            range(0, len(queries), step),
-            self.threads,
+            lambda at: self._run_jobs(batch, at, min(at + window, n_jobs), log_alpha, log_decisive),
+            (at for at in range(0, n_jobs, window) for _ in range(threads)),
+            threads,
         )
         return outcomes
 
-    def _chunk_length(self, n_queries: int) -> int:
-        n_rows = self.counter.data.n_rows
-        quickest, slowest = 1e-6 + 2e-11 * n_rows, 5e-5 + 5e-9 * n_rows
-        even = n_queries / (_CHUNKS_A_THREAD * self.threads)
-        length = min(
-            max(even, _SHORTEST_CHUNK_SECONDS / quickest), _LONGEST_CHUNK_SECONDS / slowest
-        )
-        return math.ceil(length)
-
-    def _run_chunk(
+    def _run_jobs(
         self, batch: Batch, start: int, stop: int, log_alpha: float, log_decisive: float
     ) -> None:
-        while (start := self._bind(batch, start, stop, log_alpha)(log_decisive)) != _FINISHED:
-            columns, n_x, n_y = unpack(batch.queries[start])
-            self.counter.make_room(columns, n_x + n_y, int(batch.outcomes[start, N]))
+        while (stuck := self._bind(batch, start, stop, log_alpha)(log_decisive)) != _FINISHED:
+            columns, n_x, n_y = unpack(batch.queries[stuck])
+            self.counter.make_room(columns, n_x + n_y, int(batch.outcomes[stuck, N]))
+            start = int(np.searchsorted(batch.bounds, stuck, side="right")) - 1
+            batch.claimed[start] = 0
 
-    def _permute(
-        self, batch: Batch, start: int, stop: int, log_alpha: float, log_decisive: float
-    ) -> None:
-        self._run_chunk(batch, start, stop, 0.0, log_decisive)
-        outcome = batch.outcomes[start]
-        self._resample(lambda: self.counter.strata(*unpack(batch.queries[start])), outcome)
+    def _permute(self, batch: Batch, index: int, log_alpha: float, log_decisive: float) -> None:
+        self._run_jobs(batch, index, index + 1, 0.0, log_decisive)
+        outcome = batch.outcomes[index]
+        self._resample(lambda: self.counter.strata(*unpack(batch.queries[index])), outcome)
         if len(batch.groups) and outcome[LOG_P] > log_alpha:
-            batch.stopped_at[batch.groups[start]] = start
+            batch.stopped_at[batch.groups[index]] = index
+
+
+def _cut(n_queries: int, step: int, groups: Ints) -> Ints:
+    """Bounds of jobs. Short groups stay whole, or a second thread would run past their stops."""
+    bounds = np.arange(0, n_queries + step, step)
+    bounds[-1], inner = n_queries, bounds[:-1]
+    if len(groups):
+        starts = groups.searchsorted(groups[inner])
+        np.copyto(inner, starts, where=inner - starts < 2 * _LONGEST_JOB)
+    return bounds
 
 
 _machine_code: list[Callable[..., int]] = []
@@ -138,19 +154,25 @@ def _run_queries(
     log_alpha: float,
     log_decisive: float,
 ) -> int:
-    """Answer queries `start` to `stop`; return `_FINISHED`, or the one that needs more room."""
-    for i in range(start, stop):
-        query, outcome = batch.queries[i], batch.outcomes[i]
-        if len(batch.groups) and batch.stopped_at[batch.groups[i]] < i:
-            outcome[LOG_P] = math.nan
+    """Do the unclaimed jobs from `start` to `stop`.
+
+    Returns `_FINISHED`, or the index of a query that needs more room.
+    """
+    for job in range(start, stop):
+        if len(batch.claimed) and (batch.claimed[job] or exchange(batch.claimed[job:], 1)):
             continue
-        columns = query[HEADER : HEADER + query[0] + query[1] + query[2]]
-        length, n = count_strata(store, cache, columns, query[0], query[1], scratch)
-        if length == NO_ROOM or length > len(scratch.strata):
-            outcome[N] = length
-            return i
-        dof, outcome[N] = batch.dofs[i] if len(batch.dofs) else -1.0, n
-        infer(scratch.strata[:length], pearson, method, dof, log_decisive, work, outcome)
-        if len(batch.groups) and outcome[LOG_P] > log_alpha:
-            batch.stopped_at[batch.groups[i]] = i
+        for i in range(batch.bounds[job], batch.bounds[job + 1]):
+            query, outcome = batch.queries[i], batch.outcomes[i]
+            if len(batch.groups) and batch.stopped_at[batch.groups[i]] < i:
+                outcome[LOG_P] = math.nan
+                continue
+            columns = query[HEADER : HEADER + query[0] + query[1] + query[2]]
+            length, n = count_strata(store, cache, columns, query[0], query[1], scratch)
+            if length == NO_ROOM or length > len(scratch.strata):
+                outcome[N] = length
+                return i
+            dof, outcome[N] = batch.dofs[i] if len(batch.dofs) else -1.0, n
+            infer(scratch.strata[:length], pearson, method, dof, log_decisive, work, outcome)
+            if len(batch.groups) and outcome[LOG_P] > log_alpha:
+                batch.stopped_at[batch.groups[i]] = i
     return _FINISHED

@@ -37,7 +37,7 @@ class Parquet(Stored):
         names = self._dataset.schema.names
         chosen = Names(names).find_all(columns)
         self.labels = [names[j] for j in chosen] or [name for name in names if name not in index]
-        self.n_rows = sum(file.metadata.num_rows for file in self._dataset.get_fragments())
+        self.n_rows = _count_rows(self._dataset)
         self.text_labels = {field.name for field in self._dataset.schema if _is_text(field.type)}
 
     def block(self, columns: Sequence[int]) -> Recipe:
@@ -110,6 +110,16 @@ def _check_unchanged(dataset: Any, stamps: Stamps) -> None:
             raise changed(path)
 
 
+def _count_rows(dataset: Any) -> int:
+    return sum(group.num_rows for file in dataset.get_fragments() for group in file.row_groups)
+
+
+def _narrowed(dataset: Any, names: list[str]) -> Any:
+    """Only these columns. Asking a scan for them would take time for each of the others."""
+    schema, files = pa.schema(map(dataset.schema.field, names)), list(dataset.get_fragments())
+    return ds.FileSystemDataset(files, schema, dataset.format, dataset.filesystem)
+
+
 def _encode(table: Any, plain_text: set[str]) -> dict[str, Column]:
     columns = map(from_arrow, table.columns, table.column_names)
     return {
@@ -122,9 +132,9 @@ def _read_block(
     dataset: Any, names: list[str], plain_text: set[str], stamps: Stamps
 ) -> Iterator[dict[str, Column]]:
     _check_unchanged(dataset, stamps)
-    table, step = dict[str, Column](), max(1, BLOCK_VALUES // dataset.count_rows())
+    table, step = dict[str, Column](), max(1, BLOCK_VALUES // _count_rows(dataset))
     for start in range(0, len(names), step):  # A few at a time, since raw values are far larger.
-        table |= _encode(dataset.to_table(columns=names[start : start + step]), plain_text)
+        table |= _encode(_narrowed(dataset, names[start : start + step]).to_table(), plain_text)
     _check_unchanged(dataset, stamps)
     yield table
 
@@ -134,7 +144,7 @@ def _read_chunks(
 ) -> Iterator[dict[str, Column]]:
     _check_unchanged(dataset, stamps)
     options = {"columns": names, "use_threads": False, "batch_size": 2 * chunk_rows(len(names))}
-    if dataset.count_rows() <= options["batch_size"]:
+    if _count_rows(dataset) <= options["batch_size"]:
         yield _encode(dataset.to_table(**options), plain_text)
     else:
         for batch in dataset.to_batches(batch_readahead=0, fragment_readahead=1, **options):
