@@ -87,7 +87,11 @@ def random_dag(n_nodes, mean_degree, rng):
 def random_network(n_nodes, seed, mean_degree=3.0, levels=(2, 4), concentration=0.5):
     """A random DAG whose tables have Dirichlet rows."""
     rng = np.random.default_rng(seed)
-    dag = random_dag(n_nodes, mean_degree, rng)
+    return with_tables(random_dag(n_nodes, mean_degree, rng), rng, levels, concentration)
+
+
+def with_tables(dag, seed, levels=(2, 4), concentration=0.5):
+    rng = np.random.default_rng(seed)
     size = {node: int(rng.integers(levels[0], levels[1] + 1)) for node in dag}
     parents = {node: list(dag.predecessors(node)) for node in dag}
     tables = {
@@ -95,3 +99,11 @@ def random_network(n_nodes, seed, mean_degree=3.0, levels=(2, 4), concentration=
         for node in dag
     }
     return Network(dag, parents, tables)
+
+
+def as_categories(frame):
+    """Categorical columns with labels of the type that every peer accepts."""
+    columns = frame.astype("category").items()
+    return pd.DataFrame(
+        {name: c.cat.rename_categories(c.cat.categories.astype(object)) for name, c in columns}
+    )

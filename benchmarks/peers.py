@@ -5,8 +5,10 @@ The time leaves out imports, and any conversion to the form that the library nee
 
 import contextlib
 import io
+import math
 import multiprocessing
 import os
+import resource
 import signal
 import subprocess
 import tempfile
@@ -14,6 +16,8 @@ import time
 from pathlib import Path
 
 import numpy as np
+
+MOST_BYTES = 8 << 30
 
 
 def run_r(script, frame):
@@ -25,7 +29,7 @@ def run_r(script, frame):
         return subprocess.check_output(["Rscript", "run.R"], cwd=folder, text=True)
 
 
-def _timed(function):
+def timed(function):
     _clock_started()
     start = time.perf_counter()
     with contextlib.redirect_stdout(io.StringIO()):
@@ -46,22 +50,22 @@ def _varying(frame):
     return frame.loc[:, frame.nunique() > 1]
 
 
-def _codes(frame):
+def codes(frame):
     return np.column_stack([column.cat.codes for _, column in frame.items()]).astype(np.int64)
 
 
 def causallearn_pc(frame):
     from causallearn.search.ConstraintBased.PC import pc
 
-    data = _codes(frame)
-    return _timed(lambda: pc(data, 0.05, "gsq", show_progress=False).G.graph)
+    data = codes(frame)
+    return timed(lambda: pc(data, 0.05, "gsq", show_progress=False).G.graph)
 
 
 def causallearn_fci(frame):
     from causallearn.search.ConstraintBased.FCI import fci
 
-    data = _codes(frame)
-    return _timed(lambda: fci(data, "gsq", 0.05, show_progress=False)[0].graph)
+    data = codes(frame)
+    return timed(lambda: fci(data, "gsq", 0.05, show_progress=False)[0].graph)
 
 
 def pgmpy_pc(frame, max_cond_vars=5):
@@ -70,7 +74,7 @@ def pgmpy_pc(frame, max_cond_vars=5):
     data = _varying(frame)
     options = {"significance_level": 0.05, "max_cond_vars": max_cond_vars, "show_progress": False}
     search = PC("stable", "g_sq", return_type="pdag", **options)
-    elapsed, graph = _timed(lambda: search.fit(data).causal_graph_)
+    elapsed, graph = timed(lambda: search.fit(data).causal_graph_)
     return elapsed, _marks(frame.columns, graph.directed_edges, graph.undirected_edges)
 
 
@@ -79,7 +83,7 @@ def pyagrum_miic(frame):
 
     learner = pyagrum.BNLearner(_varying(frame))
     learner.useMIIC()
-    elapsed, network = _timed(learner.learnBN)
+    elapsed, network = timed(learner.learnBN)
     graph = pyagrum.EssentialGraph(network)
     arcs, undirected = (
         [[network.variable(node).name() for node in pair] for pair in pairs]
@@ -92,7 +96,7 @@ def pybnesian_pc(frame):
     import pybnesian
 
     data = _varying(frame)
-    elapsed, graph = _timed(lambda: pybnesian.PC().estimate(pybnesian.ChiSquare(data), alpha=0.05))
+    elapsed, graph = timed(lambda: pybnesian.PC().estimate(pybnesian.ChiSquare(data), alpha=0.05))
     return elapsed, _marks(frame.columns, graph.arcs(), graph.edges())
 
 
@@ -110,11 +114,17 @@ def _clock_started():
 def _serve(peer, frame, started, results):
     os.setpgrp()
     os.environ["STARTED"] = str(started)
-    results.send(peer(frame))
+    # Some peers allocate the whole product of the levels, which can exhaust the machine.
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (used + MOST_BYTES,) * 2)
+    try:
+        results.send(peer(frame))
+    except Exception as error:  # PyBNesian's counts overflow from 46,341 rows, for instance.
+        print(f"{peer.__name__} failed: {str(error)[:60]}", flush=True)
 
 
 def within(limit, peer, frame):
-    """The peer's result, or (limit, None) if it crashes or is still running after `limit` s."""
+    """The peer's result; (limit, None) if still running after `limit` s; (inf, None) on a crash."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     with tempfile.TemporaryDirectory() as folder:
@@ -124,9 +134,10 @@ def within(limit, peer, frame):
         sender.close()
         while process.is_alive() and not started.exists():
             time.sleep(0.01)
-        result = limit, None
-        with contextlib.suppress(EOFError):  # A peer that crashes has printed why.
-            result = receiver.recv() if receiver.poll(limit + 0.1) else result
+        try:
+            result = receiver.recv() if receiver.poll(limit + 0.1) else (limit, None)
+        except EOFError:
+            result = math.inf, None
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.join()

@@ -141,17 +141,29 @@ def _separate(
 
 def _ask(inquiry: Inquiry, skeleton: Skeleton, queries: Ints, groups: Ints) -> Ints:
     """Record each group's first independence or else its largest p; return the groups separated."""
-    log_p = inquiry.decide(queries, groups)[:, LOG_P]
-    # Threads may run past a group's first independence, so those after it must not count.
-    rank = np.where(log_p > inquiry.log_alpha, math.inf, np.fmax(log_p, -math.inf))
-    starts = np.flatnonzero(np.diff(groups, prepend=-1))
-    best = np.repeat(np.maximum.reduceat(rank, starts), np.diff(starts, append=len(rank)))
-    tops = np.flatnonzero(rank == best)
-    tops = tops[np.searchsorted(tops, starts)]
-    pairs = queries[tops, HEADER : HEADER + 2]
-    closer = ~(rank[tops] <= skeleton.log_p[pairs[:, 0], pairs[:, 1]])
-    skeleton.record(pairs[closer], queries[tops[closer], HEADER + 2 :], log_p[tops[closer]])
-    return np.asarray(groups[tops[rank[tops] == math.inf]])
+    log_p = np.ascontiguousarray(inquiry.decide(queries, groups)[:, LOG_P])
+    tops = np.empty(groups[-1] + 1, np.int64)
+    tops = tops[: _find_closer(queries, groups, log_p, inquiry.log_alpha, skeleton.log_p, tops)]
+    closer, log_p = queries[tops, HEADER:], log_p[tops]
+    skeleton.record(closer[:, :2], closer[:, 2:], log_p)
+    return groups[tops[log_p > inquiry.log_alpha]]
+
+
+@entry_point
+def _find_closer(
+    queries: Ints, groups: Ints, log_p: Floats, log_alpha: float, closest: Floats, tops: Ints
+) -> int:
+    """List the queries that beat their pair's `closest` test so far, one a group at most."""
+    count, group, best = 0, -1, 0.0
+    for i in range(len(queries)):
+        if groups[i] != group:
+            group, best = groups[i], closest[queries[i, HEADER], queries[i, HEADER + 1]]
+        found = count > 0 and groups[tops[count - 1]] == group
+        # Threads may run past a group's first independence, so those after it must not count.
+        if not (found and best > log_alpha) and (log_p[i] > log_alpha or not log_p[i] <= best):
+            count += not found
+            tops[count - 1], best = i, log_p[i]
+    return count
 
 
 @entry_point

@@ -13,7 +13,7 @@ from gsquare.citest.queries import HEADER, pair_queries, split, stack
 from gsquare.inference.calibrate import DOF, FULL_RESULT, G2, G2_MEAN, LOG_P, N_FIELDS, STATISTIC, N
 
 Question = tuple[int, int, Sequence[int]]
-_DECISIVE = 1e-6  # Below this, a search takes a quick upper bound on p for p.
+_LOG_BEYOND_DOUBT = math.log(1e-5)  # Times α: where p-values that are compared need no precision.
 
 
 class Tester(Protocol):
@@ -52,8 +52,7 @@ class Inquiry:
 
     def decide(self, queries: Ints, groups: Ints = NO_GROUPS) -> Floats:
         """Outcomes that are good for comparing p with α, for queries written in nodes."""
-        log_decisive = min(self.log_alpha, math.log(_DECISIVE))
-        return self.tester.run(self.in_columns(queries), groups, self.log_alpha, log_decisive)
+        return self.tester.run(self.in_columns(queries), groups, self.log_alpha, self.log_alpha)
 
     def screen(self, xs: Ints | int, ys: Ints) -> tuple[Floats, Floats]:
         """For pairs with nothing given: ln p, and a strength to rank them by."""
@@ -63,7 +62,9 @@ class Inquiry:
         return outcomes[:, LOG_P], strength.astype(np.float64)
 
     def log_pvalues(self, questions: Iterable[Question]) -> list[float]:
-        log_pvalues: list[float] = self.decide(_as_queries(questions))[:, LOG_P].tolist()
+        queries = self.in_columns(_as_queries(questions))
+        outcomes = self.tester.run(queries, log_decisive=self.log_alpha + _LOG_BEYOND_DOUBT)
+        log_pvalues: list[float] = outcomes[:, LOG_P].tolist()
         return log_pvalues
 
     def measure(self, questions: Iterable[Question]) -> list[tuple[float, float]]:

@@ -11,7 +11,12 @@ from gsquare.inference.exact import Convolution, log_exact_tail, new_convolution
 from gsquare.inference.moments import FACTORS, null_moments
 from gsquare.inference.shape import count_outcomes, free_cumulants
 from gsquare.inference.statistic import observe
-from gsquare.inference.tails import log_gamma_tail, log_shifted_gamma_tail, log_tail_bound
+from gsquare.inference.tails import (
+    log_gamma_tail,
+    log_moment_bound,
+    log_shifted_gamma_tail,
+    log_tail_bound,
+)
 
 METHODS = ("chi2", "moments", "exact", "permutation", "auto")
 CHI2, MOMENTS, EXACT, PERMUTATION, AUTO = range(len(METHODS))
@@ -79,15 +84,15 @@ def calibrate(
 ) -> None:
     """Fill `outcome`. A `declared_dof` that is not negative replaces the observed one.
 
-    Where a bound shows that ln p is below `log_decisive`, the bound stands in for it, and the
-    moments are not computed. Every `auto` p-value obeys that bound, so no decision changes.
+    Once a bound shows that ln p is below `log_decisive`, the work stops and a quick estimate
+    stands in for it. Every `auto` p-value obeys those bounds, so no decision changes.
     """
     statistic, observed_dof, least_expected = observe(strata, pearson)
     dof = declared_dof if declared_dof >= 0 else float(observed_dof)
     outcome[STATISTIC], outcome[DOF] = statistic, dof
     bound = log_tail_bound(statistic, dof) if method == AUTO and dof and not pearson else 0.0
     if bound < log_decisive:
-        outcome[LOG_P] = bound
+        outcome[LOG_P] = min(bound, log_gamma_tail(dof / 2, statistic / 2))
         return
     ample = max(_CHI2_EXPECTED, _CHI2_EXPECTED_A_ROOT_DOF * math.sqrt(dof))
     if method == CHI2 or (method == AUTO and dof and least_expected >= ample):
@@ -96,7 +101,10 @@ def calibrate(
         mean, variance = moments_for(strata, pearson, method, dof, work)
     log_p = log_gamma_tail(mean * mean / variance, statistic * mean / variance) if variance else 0.0
     if method == AUTO and variance:
-        log_p, method = _refine(strata, pearson, statistic, mean, variance, log_p, bound, work)
+        by_moments = log_moment_bound(statistic, mean, variance)
+        if by_moments >= log_decisive:
+            log_p, method = _refine(strata, pearson, statistic, mean, variance, log_p, bound, work)
+        bound = min(bound, by_moments)
     outcome[LOG_P], outcome[MEAN], outcome[VARIANCE] = min(log_p, bound), mean, variance
     outcome[METHOD] = MOMENTS if method == AUTO else method
 

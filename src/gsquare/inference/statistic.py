@@ -1,4 +1,4 @@
-"""G² and Pearson's X², summed cell by cell so that no large terms cancel."""
+"""G² and Pearson's X², accurate at any count."""
 
 import math
 
@@ -7,7 +7,8 @@ import numpy as np
 from gsquare._jit import Ints, kernel
 from gsquare.counting.strata import stratum_at
 
-_TABULATED = 512
+_TABULATED = 2048
+_LEAST_SAFE_SHARE = 1e-4  # Of n. A smaller G² loses digits as a difference of entropies.
 _LOGS = np.log(np.maximum(np.arange(_TABULATED), 1))
 
 
@@ -46,15 +47,43 @@ def observe(strata: Ints, pearson: bool) -> tuple[float, int, float]:
     statistic, dof, smallest, at = 0.0, 0, math.inf, 0
     while at < len(strata):
         n, rows, columns, at = stratum_at(strata, at)
-        cell = at - len(rows) * len(columns)
+        cells = strata[at - len(rows) * len(columns) : at]
         dof += (len(rows) - 1) * (len(columns) - 1)
-        for row in rows:
-            for column in columns:
-                count, expected = strata[cell], row * float(column) / n
-                # An empty cell's term and a near-expected one's use no logarithm.
-                far = count > 0 and abs(count - expected) > 0.049 * (count + expected)
-                log_expected = log_expectation(row, column, n) if far and not pearson else 0.0
-                statistic += cell_term(count, expected, log_expected, pearson)
-                smallest = min(smallest, expected)
-                cell += 1
+        smallest = min(smallest, _least(rows) * float(_least(columns)) / n)
+        own = 0.0
+        if not pearson:
+            own = 2 * (_log_sum(cells) - _log_sum(rows) - _log_sum(columns) + n * log_count(n))
+        if own < _LEAST_SAFE_SHARE * n:
+            own = _sum_terms(n, rows, columns, cells, pearson)
+        statistic += own
     return statistic, dof, smallest
+
+
+@kernel
+def _least(totals: Ints) -> int:
+    least = totals[0]
+    for i in range(1, len(totals)):
+        least = min(least, totals[i])
+    return int(least)
+
+
+@kernel
+def _log_sum(counts: Ints) -> float:
+    total = 0.0
+    for i in range(len(counts)):
+        total += counts[i] * log_count(counts[i])
+    return total
+
+
+@kernel
+def _sum_terms(n: int, rows: Ints, columns: Ints, cells: Ints, pearson: bool) -> float:
+    total, cell = 0.0, 0
+    for row in rows:
+        for column in columns:
+            count, expected = cells[cell], row * float(column) / n
+            # An empty cell's term and a near-expected one's use no logarithm.
+            far = count > 0 and abs(count - expected) > 0.049 * (count + expected)
+            log_expected = log_expectation(row, column, n) if far and not pearson else 0.0
+            total += cell_term(count, expected, log_expected, pearson)
+            cell += 1
+    return total

@@ -51,3 +51,10 @@ def log_tail_bound(g2: float, dof: float) -> float:
     if g2 <= 3 * dof:
         return 0.0
     return (3 * dof * (1 + math.log(g2 / (3 * dof))) - g2) / 2
+
+
+@kernel
+def log_moment_bound(statistic: float, mean: float, variance: float) -> float:
+    """Cantelli's upper bound on ln P(T ≥ statistic), with a margin for the moments' own error."""
+    excess = max(statistic - mean, 0.0)
+    return math.log(min(1.1 * variance / (variance + excess * excess), 1.0))
