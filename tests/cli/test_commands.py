@@ -163,3 +163,19 @@ def test_test_scan_and_check(frame, run):
         "b",
         "c",
     ]
+
+
+def test_a_scan_is_drawn(frame, run):
+    run("scan", "clean.csv", "a", "-o", "scan.svg")
+    assert all(text in Path("scan.svg").read_text("utf-8") for text in ("Bonferroni", "λ"))
+
+
+def test_labels_in_a_large_parquet_folder_are_cleaned_across_files(frame, run, small_limits):
+    frame = frame.drop(columns="c")
+    frame.to_csv("clean.csv", index=False)
+    Path("parts").mkdir()
+    frame[:150].to_parquet("parts/0.parquet")
+    untidy = frame[150:].assign(d=(" " + frame["d"].str.upper()).fillna("N/A")[150:])
+    untidy.to_parquet("parts/1.parquet")
+    assert "--case" in run("scan", "parts", "a", status=1)
+    assert run("scan", "parts", "a", "--case", "ignore") == run("scan", "clean.csv", "a")

@@ -143,8 +143,9 @@ def _read_chunks(
     dataset: Any, names: list[str], plain_text: set[str], stamps: Stamps
 ) -> Iterator[dict[str, Column]]:
     _check_unchanged(dataset, stamps)
-    options = {"columns": names, "use_threads": False, "batch_size": 2 * chunk_rows(len(names))}
-    if _count_rows(dataset) <= options["batch_size"]:
+    most_rows = 2 * chunk_rows(len(names))
+    options = {"columns": names, "use_threads": False, "batch_size": most_rows}
+    if _count_rows(dataset) <= most_rows:
         yield _encode(dataset.to_table(**options), plain_text)
     else:
         for batch in dataset.to_batches(batch_readahead=0, fragment_readahead=1, **options):
