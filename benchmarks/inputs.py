@@ -2,7 +2,7 @@
 
 gsquare's time includes reading the input as it is. Peers are handed clean categories for nothing,
 except that they pay to convert strings. A peer is stopped at CAP times our time, and shown as CAP.
---quick leaves out the ten million rows.
+Name inputs to run only those.
 """
 
 import sys
@@ -25,27 +25,39 @@ ROWS = 20_000
 
 
 def cases():
-    """(name, the categories for peers, our input, our options)."""
+    """For each name, a function that gives: the categories for peers, our input, our options."""
     usual = networks.random_network(20, 3)
-    for n_rows in (100, 1000) if "--quick" in sys.argv else (100, 1000, 10_000_000):
-        yield f"{n_rows:,} rows", (frame := usual.frame(n_rows)), frame, {}
-    frame = usual.frame(ROWS)
-    yield "categories", frame, frame, {}
-    yield "one thread", frame, frame, {"n_jobs": 1}
-    yield "strings", frame.astype(str), frame.astype(str), {}
-    yield "polars", frame.astype(str), pl.from_pandas(frame.astype(str)), {}
-    yield "row-major", frame, peers.codes(frame), {}
-    gaps = np.random.default_rng(0).random(frame.shape) < 0.1
-    yield "missing", frame, frame.mask(gaps), {}
-    yield "weights", frame, frame, {"weights": np.arange(ROWS) % 50 // 49 * 20 + 1}
-    shapes = {
-        "binary": networks.random_network(20, 4, levels=(2, 2)),
-        "100 levels": networks.random_network(10, 5, 1.5, levels=(100, 100), concentration=0.05),
-        "hub": networks.with_tables(nx.star_graph([f"v{i}" for i in range(20)], nx.DiGraph), 6),
-        "dense": networks.random_network(14, 7, mean_degree=7, levels=(2, 3)),
+    hub = nx.star_graph([f"v{i}" for i in range(20)], nx.DiGraph)
+
+    def case(network=usual, n_rows=ROWS, convert=lambda frame: frame, text=False, **options):
+        def make():
+            frame = network.frame(n_rows).astype(str) if text else network.frame(n_rows)
+            return frame, convert(frame), options
+
+        return make
+
+    def weighted():
+        frame = networks.random_network(12, 8, levels=(2, 3)).frame(2 * ROWS)
+        counts = frame.groupby(list(frame), observed=True).size()
+        return frame, counts.index.to_frame(index=False), {"weights": counts.to_numpy()}
+
+    gaps = np.random.default_rng(0).random((ROWS, 20)) < 0.1
+    return {
+        "100 rows": case(n_rows=100),
+        "1,000 rows": case(n_rows=1000),
+        "categories": case(),
+        "one thread": case(n_jobs=1),
+        "strings": case(text=True),
+        "polars": case(convert=pl.from_pandas, text=True),
+        "row-major": case(convert=peers.codes),
+        "missing": case(convert=lambda frame: frame.mask(gaps)),
+        "weights": weighted,
+        "binary": case(networks.random_network(20, 4, levels=(2, 2))),
+        "100 levels": case(networks.random_network(10, 5, 1.5, (100, 100), 0.05)),
+        "hub": case(networks.with_tables(hub, 6)),
+        "dense": case(networks.random_network(14, 7, mean_degree=7, levels=(2, 3))),
+        "10 million rows": case(n_rows=10_000_000),
     }
-    for name, network in shapes.items():
-        yield name, (frame := network.frame(ROWS)), frame, {}
 
 
 def asking(queries):
@@ -98,7 +110,7 @@ def warmed(peer, repeats):
 
 
 def compare(name, frame, data, options):
-    row, repeats = {"input": name}, 1 if len(frame) > ROWS else 5
+    row, repeats = {"input": name}, 1 if len(frame) > 2 * ROWS else 3
     for call, (ours, rivals) in contests(data, frame.shape[1], options).items():
         elapsed = seconds(ours, repeats + 1)
         used = frame.iloc[:, :2] if call == "pvalue" else frame
@@ -111,7 +123,7 @@ def compare(name, frame, data, options):
                 best, converting + peers.within(limit, warmed(rival, repeats), categories)[0]
             )
         row[call] = best / elapsed
-    print(row, flush=True)
+        print(f"{name}, {call}: {1e3 * elapsed:.3g} ms, {row[call]:.3g}×", flush=True)
     return row
 
 
@@ -120,4 +132,6 @@ if __name__ == "__main__":
     import causallearn.search.ConstraintBased.PC  # noqa: F401
     import pyagrum  # noqa: F401
 
-    show("Multiples of the best peer's speed", [compare(*case) for case in cases()])
+    makers = cases()
+    rows = [compare(name, *makers[name]()) for name in sys.argv[1:] or makers]
+    show("Multiples of the best peer's speed", rows)
