@@ -8,6 +8,7 @@ import numpy as np
 from gsquare._jit import Floats, Ints, kernel
 from gsquare.inference.enumeration import Walk, new_walk
 from gsquare.inference.exact import Convolution, log_exact_tail, new_convolution
+from gsquare.inference.margins import new_pool
 from gsquare.inference.moments import FACTORS, null_moments
 from gsquare.inference.shape import count_outcomes, free_cumulants
 from gsquare.inference.statistic import observe
@@ -44,13 +45,15 @@ class Workspace(NamedTuple):
     """One thread's working memory for inference."""
 
     factors: Floats
+    pool: Ints
     walk: Walk
     convolution: Convolution
 
 
 def new_workspace(size_limit: int) -> Workspace:
     """Room for any stratum of up to `size_limit` cells."""
-    return Workspace(np.empty((math.isqrt(size_limit) + 3, FACTORS)), new_walk(), new_convolution())
+    lines = math.isqrt(size_limit) + 3
+    return Workspace(np.empty((lines, FACTORS)), new_pool(lines), new_walk(), new_convolution())
 
 
 @kernel
@@ -114,7 +117,7 @@ def moments_for(
     strata: Ints, pearson: bool, method: int, dof: float, work: Workspace
 ) -> tuple[float, float]:
     precise = method != AUTO or dof > _PRECISE_DOF  # The series' small bias adds up over cells.
-    return null_moments(strata, pearson, precise, work.walk.weights[0], work.factors)
+    return null_moments(strata, pearson, precise, work.walk.weights[0], work.factors, work.pool)
 
 
 @kernel
@@ -139,7 +142,14 @@ def _refine(
         if 1 < outcomes <= _LUMPY_OUTCOMES and n_smooth <= _MOST_SMOOTH_CELLS:
             negligible = max(1e-12 * math.exp(min(log_p, bound)), 1e-40)
             log_exact = log_exact_tail(
-                strata, statistic, pearson, smooth, negligible, work.walk, work.convolution
+                strata,
+                statistic,
+                pearson,
+                smooth,
+                negligible,
+                work.walk,
+                work.convolution,
+                work.pool,
             )
             if not math.isnan(log_exact):
                 return log_exact, EXACT
@@ -148,7 +158,7 @@ def _refine(
     log_far = log_shifted_gamma_tail(mean, variance, far_scale, statistic)
     if log_far < _LOG_FAR and not pearson:
         return log_far, MOMENTS
-    _, second, third = free_cumulants(strata, 0.0, pearson, work.walk.weights[0])
+    _, second, third = free_cumulants(strata, 0.0, pearson, work.walk.weights[0], work.pool)
     if second > 0:
         scale = max(third / (2 * second), scale / 2)
     if scale < far_scale and log_far < _LOG_NEAR:

@@ -10,6 +10,7 @@ import math
 from gsquare._jit import Floats, Ints, kernel
 from gsquare.counting.strata import stratum_at
 from gsquare.inference.hypergeometric import fourfold_cumulants, likely_counts
+from gsquare.inference.margins import NONE, REPEATS, TOTAL, claim_lines, pool_lines, tally_lines
 from gsquare.inference.statistic import log_count, log_expectation
 
 DEGREES = 4
@@ -25,7 +26,7 @@ Five = tuple[float, float, float, float, float]
 
 @kernel
 def null_moments(
-    strata: Ints, pearson: bool, precise: bool, weights: Floats, factors: Floats
+    strata: Ints, pearson: bool, precise: bool, weights: Floats, factors: Floats, pool: Ints
 ) -> tuple[float, float]:
     """The mean and variance of the statistic: strata are independent, so theirs add."""
     mean = variance = 0.0
@@ -41,7 +42,7 @@ def null_moments(
             scale = _ROUNDING
         else:
             own_mean, scale, covariances = _sum_cells(
-                n, rows, columns, pearson, well_filled, negligible, weights, factors
+                n, rows, columns, pearson, well_filled, negligible, weights, factors, pool
             )
             own = scale + 2 * covariances
         mean += own_mean
@@ -59,30 +60,37 @@ def _sum_cells(
     negligible: float,
     weights: Floats,
     factors: Floats,
+    pool: Ints,
 ) -> tuple[float, float, float]:
     """The sums of the cells' means, of their variances, and of their covariances."""
     shared, across = factors[0], factors[1]
     _stratum_factors(n, shared)
-    for j in range(len(columns)):
-        _margin_factors(n, columns[j], factors[2 + j])
+    n_pooled = pool_lines(columns, NONE, pool)
+    for j in range(n_pooled):
+        _margin_factors(n, pool[TOTAL, j], factors[2 + j])
     means = variances = covariances = 0.0
+    tally_lines(rows, NONE, pool)
     for row in rows:
+        height = float(claim_lines(row, pool))
+        if height == 0:
+            continue
         _margin_factors(n, row, across)
-        for j in range(len(columns)):
-            column, down = columns[j], factors[2 + j]
+        for j in range(n_pooled):
+            column, width, down = pool[TOTAL, j], float(pool[REPEATS, j]), factors[2 + j]
             expected = row * float(column) / n
             steps, centres = _recurrence(
                 float(n - 2 * row) * (n - 2 * column), shared, across, down
             )
             if pearson or expected >= well_filled:
                 t = _series(1 / expected, pearson, steps, centres)
-                variances += t[1] * t[1] + t[2] * t[2] + t[3] * t[3] + t[4] * t[4]
+                variance = t[1] * t[1] + t[2] * t[2] + t[3] * t[3] + t[4] * t[4]
             else:
                 powers, square = _sum_over_counts(n, row, column, negligible, weights)
                 t = _from_powers(powers, steps, centres)
-                variances += square - t[0] * t[0]
-            means += t[0]
-            covariances += _covary(t, across, down)
+                variance = square - t[0] * t[0]
+            means += height * width * t[0]
+            variances += height * width * variance
+            covariances += height * width * _covary(t, height, width, across, down)
     return means, variances, covariances
 
 
@@ -125,18 +133,23 @@ def _recurrence(tilt: float, shared: Floats, across: Floats, down: Floats) -> tu
 
 
 @kernel
-def _covary(terms: Five, across: Floats, down: Floats) -> float:
-    """A cell's covariance with all earlier cells, from running sums, which it then joins."""
+def _covary(terms: Five, height: float, width: float, across: Floats, down: Floats) -> float:
+    """For a block of like cells, a cell's mean covariance with all earlier cells.
+
+    That comes from running sums over the earlier blocks, which this one then joins.
+    """
     covariance = 0.0
     for d in range(DEGREES):
         term, u, v = terms[d + 1], across[_LINK + d], down[_LINK + d]
-        left, above = across[_SUM + d], down[_SUM + d]
-        in_line = term * (v * left + u * above)
-        covariance += in_line if d & 1 else -in_line
+        left, above, sign = across[_SUM + d], down[_SUM + d], 1.0 if d & 1 else -1.0
+        other_rows, other_columns = (height - 1) * u * u, (width - 1) * v * v
+        inside = sign * (other_rows + other_columns) + other_rows * other_columns
+        in_line = v * left * (sign + other_rows) + u * above * (sign + other_columns)
+        covariance += term * (in_line + term * inside / 2)
         covariance += u * v * (term * across[_CROSS + d] + above * left)
-        across[_SUM + d] += v * term
-        across[_CROSS + d] += v * above
-        down[_SUM + d] += u * term
+        across[_SUM + d] += width * v * term
+        across[_CROSS + d] += width * v * above
+        down[_SUM + d] += height * u * term
     return covariance
 
 

@@ -9,6 +9,7 @@ import math
 from gsquare._jit import Floats, Ints, kernel
 from gsquare.counting.strata import stratum_at
 from gsquare.inference.hypergeometric import cell_variance, fourfold_cumulants
+from gsquare.inference.margins import REPEATS, TOTAL, claim_lines, pool_lines, tally_lines
 
 _CHI2_LIKE = 12.0  # From this variance on, a 2×2 table's cumulants are taken to be χ²'s.
 
@@ -44,23 +45,28 @@ def count_outcomes(strata: Ints, smooth: float, enough: float) -> tuple[float, i
 
 @kernel
 def free_cumulants(
-    strata: Ints, least_variance: float, pearson: bool, weights: Floats
+    strata: Ints, least_variance: float, pearson: bool, weights: Floats, pool: Ints
 ) -> tuple[float, float, float]:
     """The 2×2 cumulants, summed over the free cells with at least this variance."""
     mean = second = third = 0.0
     at = 0
     while at < len(strata):
         n, rows, columns, at = stratum_at(strata, at)
-        top_row, top_column = _largest(rows), _largest(columns)
+        if len(columns) > len(rows):
+            rows, columns = columns, rows
+        top_row, n_pooled = _largest(rows), pool_lines(columns, _largest(columns), pool)
+        tally_lines(rows, top_row, pool)
         for i in range(len(rows)):
-            for j in range(len(columns)):
-                variance = cell_variance(n, rows[i], columns[j])
-                if i == top_row or j == top_column or variance < least_variance:
+            height = claim_lines(rows[i], pool) if i != top_row else 0
+            for j in range(n_pooled if height else 0):
+                column, cells = pool[TOTAL, j], height * pool[REPEATS, j]
+                variance = cell_variance(n, rows[i], column)
+                if variance < least_variance:
                     continue
                 cumulants = (1.0, 2.0, 8.0)
                 if variance < _CHI2_LIKE:
-                    cumulants = fourfold_cumulants(n, rows[i], columns[j], pearson, 1e-6, weights)
-                mean += cumulants[0]
-                second += cumulants[1]
-                third += cumulants[2]
+                    cumulants = fourfold_cumulants(n, rows[i], column, pearson, 1e-6, weights)
+                mean += cells * cumulants[0]
+                second += cells * cumulants[1]
+                third += cells * cumulants[2]
     return mean, second, third
