@@ -23,6 +23,8 @@ def check_choice(option: str, given: object, choices: Collection[str]) -> None:
 
 
 def check_integer(option: str, given: object, minimum: int) -> int:
+    if type(given) is int and given >= minimum:  # The abstract types below are slow to check.
+        return given
     whole = isinstance(given, Integral) or (isinstance(given, float) and given.is_integer())
     if isinstance(given, Real) and whole and not isinstance(given, bool) and not given < minimum:
         return int(given)  # type: ignore[call-overload,no-any-return]

@@ -3,8 +3,6 @@
 import inspect
 from typing import Any, Self
 
-import numpy as np
-
 from gsquare._checks import refuse_unknown_options
 from gsquare._jit import Ints
 from gsquare.citest.base import BaseTest, open_engine
@@ -17,7 +15,7 @@ from gsquare.citest.options import (
     SupportOption,
 )
 from gsquare.data.dataset import Dataset
-from gsquare.data.sources import read_table
+from gsquare.data.sources import is_table, read_table
 from gsquare.data.stored.lazy import LazyTable, open_table
 
 
@@ -95,7 +93,7 @@ def pvalue(x_values: Any, y_values: Any, z_values: Any = None, **options: Any) -
     for role, values in ("x", x_values), ("y", y_values), ("z", z_values):
         if values is None or (role == "z" and isinstance(values, list | tuple) and not values):
             named = {}
-        elif isinstance(values, dict) or hasattr(values, "columns") or np.ndim(values) == 2:
+        elif is_table(values):
             named = {f"{role}[{name}]": one for name, one in zip(*read_table(values), strict=True)}
         else:
             named = {role: values}

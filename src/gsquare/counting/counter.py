@@ -9,7 +9,7 @@ from gsquare._jit import Indices, Ints, entry_point
 from gsquare.counting.cache import Cache, CacheInfo, cache_info, new_cache
 from gsquare.counting.dense import count_dense, dense_size
 from gsquare.counting.sparse import DROPPED, Z_IDS, number_rows
-from gsquare.counting.store import Scratch, Store, build_store, new_scratch
+from gsquare.counting.store import Scratch, Store, build_store, new_scratch, thread_scratch
 from gsquare.counting.strata import NO_ROOM, count_strata
 from gsquare.counting.tables import MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW, Tables, cells_of
 from gsquare.data.dataset import Dataset, Match
@@ -46,10 +46,7 @@ class Counter(Tables):
 
     @property
     def scratch(self) -> Scratch:
-        if not hasattr(self._local, "scratch"):
-            self._local.scratch = new_scratch()
-        scratch: Scratch = self._local.scratch
-        return scratch
+        return getattr(self._local, "scratch", None) or thread_scratch()
 
     def make_room(self, columns: Ints, n_tested: int = 0, length: int = NO_ROOM) -> Scratch:
         """Grow this thread's scratch for `columns`, whose strata need `length`, or refuse."""

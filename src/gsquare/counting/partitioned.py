@@ -13,7 +13,7 @@ from gsquare.counting.cache import CacheInfo
 from gsquare.counting.counter import Counter
 from gsquare.counting.dense import arrange_axes
 from gsquare.counting.part import Agreement, Cells, Part, Request
-from gsquare.counting.store import MAX_AXES, MAX_DENSE_CELLS, Scratch, new_scratch
+from gsquare.counting.store import MAX_AXES, MAX_DENSE_CELLS, Scratch, thread_scratch
 from gsquare.counting.strata import strata_of_table
 from gsquare.counting.tables import MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW, Tables, cells_of
 from gsquare.data.columns import narrowed
@@ -49,7 +49,7 @@ class PartitionedCounter(Tables):
         self._agreement = self._parts.share(Agreement(data, cache_bytes // 2 // len(summaries)))
         self._cache = cachetools.LRUCache[Subset, Counts](cache_bytes // 2, _bytes)
         self._hits = self._misses = 0
-        self._lock, self._local = threading.Lock(), threading.local()
+        self._lock = threading.Lock()
         self._sizes: list[int] = data.sizes.tolist()
 
     def find_rows(self, match: Match) -> tuple[int, int]:
@@ -123,9 +123,7 @@ class PartitionedCounter(Tables):
         """As `Counter.strata`, from the table of `columns`; and the total weight used."""
         if not isinstance(counts, np.ndarray):
             return self._sparse_strata(*counts, columns, n_x, n_y)
-        if not hasattr(self._local, "scratch"):
-            self._local.scratch = new_scratch()
-        scratch, table = self._local.scratch, counts.reshape(-1)
+        scratch, table = thread_scratch(), counts.reshape(-1)
         length, n = _dense_strata(
             self.data.sizes, self.data.kept, table, columns, n_x, n_y, scratch
         )

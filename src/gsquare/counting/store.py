@@ -1,5 +1,6 @@
 """The rows as the counting kernels see them, and the scratch space that they work in."""
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -89,6 +90,17 @@ class Scratch(NamedTuple):
     strata: Ints
     ids: Indices  # A few numbers for each row, when counting sparsely.
     sorted_by: Ints  # The columns by which `ids` is now sorted, after their number.
+
+
+_local = threading.local()
+
+
+def thread_scratch() -> Scratch:
+    """This thread's scratch for dense tables. It holds no state, so all tests share it."""
+    if not hasattr(_local, "scratch"):
+        _local.scratch = new_scratch()
+    scratch: Scratch = _local.scratch
+    return scratch
 
 
 def new_scratch(strata: int = 0, rows: int = 0) -> Scratch:

@@ -17,6 +17,17 @@ def is_a(data: object, module: str, kind: str) -> bool:
     return isinstance(data, getattr(sys.modules.get(module), kind, ()))
 
 
+def is_table(values: Any) -> bool:
+    """Whether `values` holds several columns, as opposed to being one."""
+    if isinstance(values, Mapping) or hasattr(type(values), "columns"):
+        return True
+    return not _is_arrow(values) and np.ndim(values) == 2
+
+
+def _is_arrow(values: object) -> bool:
+    return hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__")
+
+
 def read_table(data: Any) -> tuple[list[Hashable], Sequence[Column]]:
     """The labels and columns of any supported table."""
     if isinstance(data, Mapping):
@@ -40,7 +51,7 @@ def read_column(values: Any, name: Hashable) -> Column:
         return values
     if type(values).__module__.startswith("pandas") and not hasattr(values, "columns"):
         return _read_pandas(values, name)
-    if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+    if _is_arrow(values):
         import pyarrow as pa
 
         return from_arrow(pa.chunked_array(values), name)

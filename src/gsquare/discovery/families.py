@@ -4,120 +4,100 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsquare._jit import Floats, Ints
+from gsquare._jit import Floats, Ints, entry_point, kernel, popcount
 from gsquare.citest.engines.base import Engine
 from gsquare.citest.queries import HEADER
-from gsquare.discovery.search import Search
+from gsquare.discovery.candidates import Candidates
+from gsquare.discovery.knowledge import Flags
+from gsquare.discovery.tester import Inquiry
 from gsquare.inference.calibrate import DOF, G2, N
 
-MAX_CANDIDATES = 32
-_MOST_DEPENDENT = 8  # Besides its neighbours, a node's candidates for parents.
 _MOST_STRANGERS = 2  # Parents that are not neighbours: PC seldom loses more edges at one node.
 _BEAM = 3  # Sets of each size that are tried with one parent more.
 _COST_OF_A_DOF = 1.2  # Akaike's 1, and a margin for G²'s excess on sparse tables.
 
 
 class Families(NamedTuple):
-    """Parent sets as bit masks over each node's candidates, by node and then best first."""
+    """Nodes, each with a mask of parents and its score. A node's families are side by side."""
 
-    candidates: Ints  # A row for each node, padded with -1.
     nodes: Ints
     masks: Ints
     scores: Floats
 
-    def parents(self, index: int) -> set[int]:
-        row, mask = self.candidates[self.nodes[index]].tolist(), int(self.masks[index])
-        return {node for bit, node in enumerate(row) if mask >> bit & 1}
+    def take(self, rows: Ints | Flags | slice) -> "Families":
+        return Families(self.nodes[rows], self.masks[rows], self.scores[rows])
+
+    def best_first(self) -> "Families":
+        return self.take(np.lexsort((-self.scores, self.nodes)))
 
 
-def score_families(search: Search, tables: Engine, current: list[set[int]]) -> Families:
-    """Grow sets of parents by beam search, and score each node's `current` parents too."""
-    candidates = _choose_candidates(search)
-    everyone, bits = np.arange(len(candidates)), 1 << np.arange(candidates.shape[1])
-    open_bits = (candidates >= 0) * bits
-    required = (search.constraints.required[candidates, everyone[:, None]] * open_bits).sum(axis=1)
-    in_current = [
-        [node in parents for node in row]
-        for row, parents in zip(candidates.tolist(), current, strict=True)
-    ]
-    redundant, found = _redundant_sets(search, candidates), []
-    for masks in (np.array(in_current, np.bool_) * bits).sum(axis=1) | required, required:
-        found.append((everyone, masks, _score(search, tables, candidates, everyone, masks)))
-    adjacent = search.skeleton.adjacent
-    strangers = (open_bits * ~adjacent[everyone[:, None], candidates]).sum(axis=1)
-    nodes, masks, scores = found[-1]
-    while len(nodes):
-        rows, added = np.nonzero(open_bits[nodes] & ~masks[:, None])
-        keys, sources = np.unique(
-            nodes[rows] << MAX_CANDIDATES | masks[rows] | bits[added], return_inverse=True
-        )
-        to_beat = np.full(len(keys), -np.inf)
-        np.maximum.at(to_beat, sources, scores[rows])
-        nodes, masks = keys >> MAX_CANDIDATES, keys & (1 << MAX_CANDIDATES) - 1
-        useful = (redundant[nodes] & ~masks[:, None]).all(axis=1)
-        useful &= np.bitwise_count(masks & strangers[nodes]) <= _MOST_STRANGERS
-        nodes, masks, to_beat = nodes[useful], masks[useful], to_beat[useful]
-        scores = _score(search, tables, candidates, nodes, masks)
-        order = np.lexsort((-scores, nodes))
-        order = order[(scores > to_beat)[order]]
-        found.append((nodes[order], masks[order], scores[order]))
-        best = order[np.arange(len(order)) - np.searchsorted(nodes[order], nodes[order]) < _BEAM]
-        nodes, masks, scores = nodes[best], masks[best], scores[best]
-    nodes, masks, scores = map(np.concatenate, zip(*found, strict=True))
-    order = np.lexsort((-scores, nodes))
-    return Families(candidates, nodes[order], masks[order], scores[order])
+def score_families(
+    inquiry: Inquiry, tables: Engine, candidates: Candidates, required: Flags, current: Flags
+) -> Families:
+    """Grow the `required` parents by beam search, and score the `current` ones too."""
+    total_weight = tables.data.total_weight
+
+    def scored(nodes: Ints, masks: Ints) -> Families:
+        """The log-likelihood gained, less a cost for each parameter and each parent."""
+        sizes = np.bitwise_count(masks).astype(np.int64)
+        (asked,) = ((sizes > 0) & (sizes <= inquiry.max_depth + 1)).nonzero()
+        queries = np.zeros((len(asked), HEADER + 1 + sizes.max(initial=0)), np.int64)
+        _write_queries(candidates.nodes, inquiry.columns, nodes[asked], masks[asked], queries)
+        outcomes = tables.run(queries)
+        # With missing values each family has its own rows, so gains are put on one footing.
+        footing = total_weight / np.maximum(outcomes[:, N], 1)
+        scores: Floats = np.multiply(sizes, inquiry.log_alpha)
+        scores[asked] += (outcomes[:, G2] / 2 - _COST_OF_A_DOF * outcomes[:, DOF]) * footing
+        return Families(nodes, masks, scores.round(5))  # So that scores equal in theory tie.
+
+    everyone, room = np.arange(len(required)), _BEAM * candidates.nodes.size
+    found = [scored(everyone, candidates.masks(arcs)) for arcs in (current | required, required)]
+    grown = Families(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room))
+    while count := _grow(candidates, found[-1], grown):
+        larger = scored(grown.nodes[:count], grown.masks[:count])
+        found.append(larger.take(larger.scores > grown.scores[:count]).best_first())
+    return Families(*map(np.concatenate, zip(*found, strict=True))).best_first()
 
 
-def _choose_candidates(search: Search) -> Ints:
-    """Each node's required parents, its neighbours, then the nodes most dependent on it."""
-    likely, (forbidden, required, _) = search.skeleton.likely, search.constraints
-    rows = np.arange(len(likely))[:, None]
-    possible = (search.dependent & ~search.barred)[rows, likely]
-    close = np.empty_like(possible)
-    close[rows, likely] = possible & (possible.cumsum(axis=1, dtype=np.int16) <= _MOST_DEPENDENT)
-    claims = (
-        (close | close.T).view(np.int8) + 2 * search.skeleton.adjacent.view(np.int8)
-    ) * ~forbidden.T
-    claims = (claims + 4 * required.T.view(np.int8))[rows, likely]
-    width = min(MAX_CANDIDATES, np.count_nonzero(claims, axis=1).max())
-    chosen = np.argsort(-claims, axis=1, kind="stable")[:, :width]
-    return np.where(claims[rows, chosen] > 0, likely[rows, chosen], -1)
+@entry_point
+def _grow(candidates: Candidates, smaller: Families, grown: Families) -> int:
+    """List each node's first few families with one parent more, and the scores they must beat."""
+    count = stop = 0
+    while stop < len(smaller.nodes):
+        start, node = stop, smaller.nodes[stop]
+        while stop < len(smaller.nodes) and smaller.nodes[stop] == node:
+            stop += 1
+        beam = range(start, min(stop, start + _BEAM))
+        for source in beam:
+            for slot in range(candidates.nodes.shape[1]):
+                mask = smaller.masks[source] | 1 << slot
+                new = candidates.nodes[node, slot] >= 0 and mask != smaller.masks[source]
+                for better in range(start, source):
+                    new &= smaller.masks[better] & ~mask != 0
+                if new and _promising(candidates, node, mask):
+                    grown.nodes[count], grown.masks[count] = node, mask
+                    grown.scores[count] = smaller.scores[source]
+                    count += 1
+    return count
 
 
-def _redundant_sets(search: Search, candidates: Ints) -> Ints:
-    """For each candidate, a mask of it and the set that separated it from the node, or else -1.
-
-    A family that holds both has a member that the test found to add nothing.
-    """
-    masks, skeleton = np.full(candidates.shape, -1), search.skeleton
-    nodes, slots = np.nonzero(
-        ~skeleton.adjacent[np.arange(len(masks))[:, None], candidates] & (candidates >= 0)
-    )
-    at = skeleton.set_at[nodes, candidates[nodes, slots]]
-    found, sizes = 1 << slots, skeleton.members[at]
-    for i in range(sizes.max(initial=0)):
-        matches = candidates[nodes] == skeleton.members[at + np.minimum(i + 1, sizes)][:, None]
-        found |= np.where(matches.any(axis=1), 1 << matches.argmax(axis=1), -1)
-    masks[nodes, slots] = found
-    return masks
+@kernel
+def _promising(candidates: Candidates, node: int, mask: int) -> bool:
+    promising = popcount(np.uint64(mask & candidates.strangers[node])) <= _MOST_STRANGERS
+    for slot in range(candidates.nodes.shape[1]):
+        promising &= candidates.redundant[node, slot] & ~mask != 0
+    return promising
 
 
-def _score(search: Search, tables: Engine, candidates: Ints, nodes: Ints, masks: Ints) -> Floats:
-    """The log-likelihood that the parents gain, less a cost for each parameter and each parent."""
-    sizes = np.bitwise_count(masks).astype(np.int64)
-    asked = np.flatnonzero((sizes > 0) & (sizes <= search.inquiry.max_depth + 1))
-    queries = np.zeros((len(asked), HEADER + 1 + sizes.max(initial=0)), np.int64)
-    queries[:, 0], queries[:, 1], queries[:, HEADER] = 1, sizes[asked], nodes[asked]
-    rest = masks[asked]
-    for column in queries.T[HEADER + 1 :]:
-        lowest = rest & -rest
-        column[:], rest = (
-            candidates[nodes[asked], np.bitwise_count(np.maximum(lowest - 1, 0))],
-            rest ^ lowest,
-        )
-    outcomes = tables.run(search.inquiry.in_columns(queries))
-    # With missing values each family has its own rows, so gains are put on one footing.
-    footing = tables.data.total_weight / np.maximum(outcomes[:, N], 1)
-    scores = sizes * search.inquiry.log_alpha
-    scores[asked] += (outcomes[:, G2] / 2 - _COST_OF_A_DOF * outcomes[:, DOF]) * footing
-    return np.round(scores, 5)  # So that scores equal in theory tie.
+@entry_point
+def _write_queries(
+    candidates: Ints, columns: Ints, nodes: Ints, masks: Ints, queries: Ints
+) -> None:
+    """Each node's column against those of its parents, taken jointly."""
+    for i in range(len(nodes)):
+        size = 0
+        for slot in range(candidates.shape[1]):
+            if masks[i] >> slot & 1:
+                size += 1
+                queries[i, HEADER + size] = columns[candidates[nodes[i], slot]]
+        queries[i, 0], queries[i, 1], queries[i, HEADER] = 1, size, columns[nodes[i]]

@@ -9,8 +9,7 @@ from gsquare._jit import Floats, Ints, Words, entry_point, kernel
 from gsquare._random import uniform
 from gsquare.discovery.families import Families
 
-_SWEEPS = 100
-_SWEEPS_A_RUN = 10
+_PROGRESS = np.linspace(0, 1, 60).reshape(-1, 10)  # At each sweep, in runs.
 _HOTTEST = 0.1  # Of a typical node's best score.
 _COLDEST = 0.3
 _OTHER, _OWN_BIT, _OTHERS_BIT = range(3)
@@ -24,11 +23,13 @@ class _Problem(NamedTuple):
     first_link: Ints
 
 
-def best_order(families: Families, start: list[int]) -> tuple[list[int], list[set[int]]]:
+def best_order(
+    candidates: Ints, families: Families, start: list[int]
+) -> tuple[list[int], list[set[int]]]:
     """An order no worse than `start`, and each node's best parents under it."""
     size = len(start)
-    nodes, slots = np.nonzero(families.candidates >= 0)
-    others = families.candidates[nodes, slots]
+    nodes, slots = np.nonzero(candidates >= 0)
+    others = candidates[nodes, slots]
     pairs, place = np.unique([nodes * size + others, others * size + nodes], return_inverse=True)
     links = np.zeros((len(pairs), 3), np.int64)
     links[:, _OTHER] = pairs % size
@@ -38,11 +39,12 @@ def best_order(families: Families, start: list[int]) -> tuple[list[int], list[se
     first_link = np.searchsorted(pairs // size, bounds)
     problem = _Problem(families.masks, families.scores, first_family, links, first_link)
     hottest = max(_HOTTEST * families.scores[first_family[:-1]].mean(), _COLDEST)
-    cooling = np.geomspace(hottest, _COLDEST, _SWEEPS).reshape(-1, _SWEEPS_A_RUN)
+    cooling = hottest * (_COLDEST / hottest) ** _PROGRESS
     frozen = np.full((1, 2), _COLDEST / 100)
     results = [_follow(problem, start, runs) for runs in ([*frozen], [*cooling, *frozen])]
     order, chosen = max(results, key=lambda result: families.scores[result[1]].sum())
-    return order.tolist(), list(map(families.parents, chosen))
+    rows = zip(candidates.tolist(), families.masks[chosen].tolist(), strict=True)
+    return order.tolist(), [{a for i, a in enumerate(row) if mask >> i & 1} for row, mask in rows]
 
 
 def _follow(problem: _Problem, start: list[int], runs: list[Floats]) -> tuple[Ints, Ints]:

@@ -6,8 +6,11 @@ follow. A graph with such errors explains the data badly, which a score can see.
 
 import math
 
+import numpy as np
+
 from gsquare.citest.engines.base import Engine
-from gsquare.discovery.families import MAX_CANDIDATES, score_families
+from gsquare.discovery.candidates import MAX_CANDIDATES, find_candidates
+from gsquare.discovery.families import score_families
 from gsquare.discovery.ordering import best_order
 from gsquare.discovery.pattern import (
     Pattern,
@@ -24,12 +27,14 @@ _LOG_EXTRA_EVIDENCE = math.log(50)
 
 def repair_by_score(search: Search, tables: Engine, pattern: Pattern) -> list[Triple] | None:
     """Mend the search's skeleton, and return its colliders; None if it has too many parents."""
-    if search.constraints.required.sum(axis=0).max() > MAX_CANDIDATES:
+    inquiry, skeleton, required = search.inquiry, search.skeleton, search.constraints.required
+    if required.sum(axis=0).max() > MAX_CANDIDATES:
         return None
-    start, before = causal_order(pattern), pattern.neighbours
-    families = score_families(search, tables, parents_under(start, before))
-    order, parents = best_order(families, start)
-    inquiry, skeleton = search.inquiry, search.skeleton
+    start, before, candidates = causal_order(pattern), pattern.neighbours, find_candidates(search)
+    place = np.argsort(start)
+    current = skeleton.adjacent & (place[:, None] < place)
+    families = score_families(inquiry, tables, candidates, required, current)
+    order, parents = best_order(candidates.nodes, families, start)
     dropped = [
         (a, b, sorted(parents[b]))
         for b, earlier in enumerate(parents_under(order, before))

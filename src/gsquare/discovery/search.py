@@ -15,6 +15,7 @@ from gsquare.discovery.source import Source, depth_limit
 from gsquare.discovery.tester import Inquiry
 
 _PAIRS_A_BATCH = 1 << 17
+_NO_KNOWLEDGE = Knowledge()
 
 
 class Search:
@@ -44,7 +45,7 @@ class Search:
         self.inquiry = Inquiry(
             source.tester, columns, check_alpha(alpha), depth_limit(max_depth, source)
         )
-        self.constraints = (knowledge or Knowledge()).constraints(source.names).reordered(columns)
+        self.constraints = (knowledge or _NO_KNOWLEDGE).constraints(source.names).reordered(columns)
         log_p, strength = self._screen()
         order = np.argsort(-strength.sum(axis=1).astype(np.float32), kind="stable")
         grid = np.ix_(order, order)

@@ -58,7 +58,8 @@ class Inquiry:
         """For pairs with nothing given: ln p, and a strength to rank them by."""
         outcomes = self.decide(pair_queries(xs, ys, ()))
         # Rounded, so that strengths which are equal in theory tie whatever the order of the sums.
-        strength = np.nan_to_num(outcomes[:, STATISTIC] - outcomes[:, DOF]).astype(np.float32)
+        strength = (outcomes[:, STATISTIC] - outcomes[:, DOF]).astype(np.float32)
+        strength[np.isnan(strength)] = 0  # An oracle has no statistic.
         return outcomes[:, LOG_P], strength.astype(np.float64)
 
     def log_pvalues(self, questions: Iterable[Question]) -> list[float]:

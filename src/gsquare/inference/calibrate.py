@@ -1,6 +1,7 @@
 """From strata to a p-value, by the method asked for or the one that `auto` picks."""
 
 import math
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -50,10 +51,17 @@ class Workspace(NamedTuple):
     convolution: Convolution
 
 
-def new_workspace(size_limit: int) -> Workspace:
-    """Room for any stratum of up to `size_limit` cells."""
+_local = threading.local()
+
+
+def thread_workspace(size_limit: int) -> Workspace:
+    """This thread's workspace, with room for any stratum of up to `size_limit` cells."""
     lines = math.isqrt(size_limit) + 3
-    return Workspace(np.empty((lines, FACTORS)), new_pool(lines), new_walk(), new_convolution())
+    work: Workspace | None = getattr(_local, "work", None)
+    if work is None or len(work.factors) < lines:
+        factors = np.empty((lines, FACTORS))
+        work = _local.work = Workspace(factors, new_pool(lines), new_walk(), new_convolution())
+    return work
 
 
 @kernel

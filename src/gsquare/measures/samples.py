@@ -8,6 +8,7 @@ from gsquare._checks import refuse_unknown_options
 from gsquare._jit import Ints
 from gsquare.citest.options import Options
 from gsquare.counting.counter import Counter
+from gsquare.counting.tables import cells_of
 from gsquare.data.columns import narrowed
 from gsquare.data.dataset import Dataset
 from gsquare.data.names import Columns, Names
@@ -41,13 +42,13 @@ class Sample:
 
     def cells(self) -> tuple[list[Ints], Ints]:
         """For each role its codes in the combinations that occur, and their counts."""
-        codes, counts = Counter(self.data, 0, with_bitmaps=False).occurring(
-            range(len(self.data.names))
-        )
+        data = self.data
+        if len(data.names) == 1:  # Encoding has counted it.
+            codes, counts = cells_of(data.totals, [0], data.kept)
+        else:
+            codes, counts = Counter(data, 0, with_bitmaps=False).occurring(range(len(data.names)))
         if not len(counts):
-            raise ValueError(
-                f"No row has all of {list(self.data.names.labels)}: nothing to measure."
-            )
+            raise ValueError(f"No row has all of {list(data.names.labels)}: nothing to measure.")
         return [codes[:, group] for group in self.groups], counts
 
 

@@ -16,8 +16,7 @@ from gsquare.citest.support import Support
 from gsquare.data.names import Columns
 from gsquare.data.numbers import check_total_weight, read_weights
 from gsquare.data.sources import read_column
-from gsquare.data.stored.lazy import open_table
-from gsquare.inference.result import Result
+from gsquare.inference.result import Result, result_from
 from gsquare.measures.samples import Sample, grid, infer, select
 
 
@@ -36,13 +35,11 @@ def mutual_information(
     data: Any, x: Columns, y: Columns, given: Columns = None, **options: Any
 ) -> Result:
     """I(x; y | given), and its test. It also takes `CITest`'s support."""
-    table = open_table(data, options.pop("weights", None))
-    roles = table.names.find_disjoint(x=x, y=y, given=given)
-    x, y, given = ([table.names.labels[j] for j in role] for role in roles)
-    if not isinstance(options.get("support"), Support):  # Its rules may name other columns.
-        table, _ = select(table, x=x, y=y, given=given)
-    options = {"cache_bytes": 0, "n_jobs": 1, **options}
-    return CITest(table, **options).test(x, y, given)
+    if isinstance(options.get("support"), Support):  # Its rules may name other columns.
+        return CITest(data, **options).test(x, y, given)
+    table, roles = select(data, options.pop("weights", None), x=x, y=y, given=given)
+    engine = CITest(table, **{"cache_bytes": 0, "n_jobs": 1, **options}).engine
+    return result_from(engine.outcome([*map(len, roles), *range(len(table.names))]))
 
 
 def mutual_information_from_counts(counts: Any, **options: Any) -> Result:

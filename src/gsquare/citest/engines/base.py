@@ -22,7 +22,7 @@ from gsquare.inference.calibrate import (
     STATISTIC,
     VARIANCE,
     Workspace,
-    new_workspace,
+    thread_workspace,
 )
 from gsquare.inference.permutation import Permutation
 
@@ -124,10 +124,7 @@ class Engine(Runner):
         return outcome
 
     def _workspace(self) -> Workspace:
-        if not hasattr(self._local, "workspace"):
-            self._local.workspace = new_workspace(self.counter.size_limit)
-        workspace: Workspace = self._local.workspace
-        return workspace
+        return thread_workspace(self.counter.size_limit)
 
     def _dofs(self, queries: Ints) -> Floats:
         """Each query's declared ν; empty if none is declared."""
