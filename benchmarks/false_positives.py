@@ -4,6 +4,7 @@ A permutation test rejects at most α of the time, so it is run only in the cell
 default's rate is low enough that the default could be more than 0.01 below it.
 """
 
+import functools
 import itertools
 import sys
 
@@ -83,6 +84,23 @@ def shapes(rng):
         yield cell | rates(stratified_nulls(*size, strata, n, skewed, rng))
 
 
+def lattices(rng):
+    """Tables so sparse that G² counts rare events: many levels, or one level and many strays."""
+
+    def nulls(x, y):
+        queries = [(i, SIDE + j) for i in range(SIDE) for j in range(SIDE)]
+        for _ in range(TESTS_A_CELL // len(queries)):
+            yield dict(enumerate(draw() for draw in [x] * SIDE + [y] * SIDE)), queries
+
+    for levels, n in (20, 20), (50, 30), (50, 100), (150, 100), (200, 60), (200, 300):
+        column = functools.partial(rng.integers, 0, levels, n)
+        yield {"levels": levels, "n": n, "cases": np.nan} | rates(nulls(column, column))
+    strays = functools.partial(rng.permutation, np.maximum(np.arange(2000) - 1899, 0))
+    for cases in 10, 20, 60, 300:
+        outcome = functools.partial(rng.permutation, np.arange(2000) < cases)
+        yield {"levels": 101, "n": 2000, "cases": cases} | rates(nulls(strays, outcome))
+
+
 def separations(rng):
     for name, n, missing in itertools.product(networks.TUNING, (300, 5000), (0, 0.2)):
         yield {"network": name, "n": n, "missing": missing} | rates(
@@ -91,7 +109,7 @@ def separations(rng):
 
 
 if __name__ == "__main__":
-    for family in sparse_grid, shapes, separations:
+    for family in sparse_grid, shapes, lattices, separations:
         if family.__name__ in sys.argv or len(sys.argv) == 1:
             table = show(family.__name__, list(family(np.random.default_rng(2027))))
             print("Worst:", table.iloc[:, -4:].max().round(4).to_dict())

@@ -201,6 +201,7 @@ def test_pvalue_takes_raw_columns(chain):
     test = CITest(chain)
     x, y = pd.Categorical(chain[:, 0]), pd.array(chain[:, 2].astype(str))
     assert gsquare.pvalue(x, y, chain[:, [1, 3]]) == pytest.approx(test(0, 2, [1, 3]))
+    assert gsquare.pvalue(x, y, [chain[:, 1], chain[:, 3]]) == pytest.approx(test(0, 2, [1, 3]))
     assert gsquare.pvalue(x, y, chain[:, 1].tolist()) == pytest.approx(test(0, 2, 1))
     assert gsquare.pvalue(x, y) == gsquare.pvalue(x, y, chain[:, :0]) == pytest.approx(test(0, 2))
 

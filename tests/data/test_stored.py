@@ -9,6 +9,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow.dataset as ds
 import pytest
 from hypothesis import given, settings
@@ -233,3 +234,16 @@ def test_a_scans_memory_does_not_follow_the_columns(tmp_path, rng):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] - peaks[1] < 2700 * 500  # A column itself takes 5,000 bytes.
+
+
+@pytest.mark.parametrize("writer", ["pandas", "polars"])
+@pytest.mark.parametrize("pattern", ["", "/*", "/d=*/*"])
+def test_partition_keys_and_patterns(writer, pattern, chain, tmp_path):
+    frame = pd.DataFrame(chain, columns=list("abcd"))
+    if writer == "pandas":
+        frame.to_parquet(tmp_path, partition_cols=["d"])
+    else:
+        pl.from_pandas(frame).write_parquet(tmp_path, partition_by="d")
+    (tmp_path / "_SUCCESS").touch()
+    expected = CITest(frame)("a", "c", ["b", "d"])
+    assert CITest(f"{tmp_path}{pattern}")("a", "c", ["b", "d"]) == pytest.approx(expected)

@@ -184,6 +184,44 @@ def test_copies_stay_connected_and_are_reported(search, frame):
 
 
 @SEARCHES
+def test_knowledge_about_a_copy(search, frame):
+    frame = frame.assign(e=frame["a"] + 1)
+    apart = search(frame, 0.01, knowledge=Knowledge(forbidden=[("a", "e"), ("e", "a")]))
+    assert (pairs(apart), apart.findings.copies) == ({"ab", "bc"}, {"e": "a"})
+    directed = search(frame, 0.01, knowledge=Knowledge(required=[("e", "b")]))
+    assert pairs(directed) == {"ae", "be", "bc"}
+
+
+@SEARCHES
+@pytest.mark.parametrize("seed", range(4))
+def test_a_mostly_missing_column_removes_no_edge_by_dropping_rows(search, seed):
+    rng = np.random.default_rng(seed)
+    a = rng.integers(0, 2, 3000)
+    data = {"a": a, "b": noisy(a, rng, 0.3), "c": np.where(np.arange(3000) < 30, a, np.nan)}
+    assert "ab" not in pairs(search(data, repair=False))
+    data["c"][0] = 1 - a[0]
+    assert "ab" in pairs(search(data))
+
+
+def test_a_mostly_missing_confounder_still_separates_on_enough_rows(rng):
+    c = rng.integers(0, 2, 20_000)
+    data = {
+        "a": noisy(c, rng, 0.2),
+        "b": noisy(c, rng, 0.2),
+        "c": np.where(np.arange(len(c)) < 3000, c, np.nan),
+    }
+    assert pairs(pc(data, 0.01)) == {"ac", "bc"}
+
+
+def test_a_hub_with_many_parents_does_not_take_exponential_work(rng):
+    causes = rng.integers(0, 2, (20_000, 24))
+    test = CITest(np.column_stack([causes, causes.sum(axis=1) + rng.integers(0, 2, 20_000) > 12]))
+    graph = pc(test, 0.001)
+    assert sum(24 in (edge.source, edge.target) for edge in graph.edges) == 24
+    assert test.cache_info().misses < 200_000  # The textbook asks 24 × 2²³.
+
+
+@SEARCHES
 def test_a_function_and_its_source_do_not_both_lose_an_edge(search, rng):
     a = rng.integers(0, 4, 2000)
     graph = search({"a": a, "b": a // 2, "c": noisy(a // 2, rng)})

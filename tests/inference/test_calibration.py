@@ -111,6 +111,21 @@ def test_the_default_holds_its_level_where_chi2_does_not(rng):
     assert 0.04 < np.mean(CITest(data).pairwise(given=0).pvalue <= 0.05) < 0.06
 
 
+@pytest.mark.parametrize(("levels", "n_rows"), [(150, 100), (50, 30), (200, 60)])
+def test_the_default_holds_its_level_with_more_levels_than_rows(levels, n_rows, rng):
+    pvalues = CITest(rng.integers(0, levels, (n_rows, 100))).pairwise().pvalue
+    assert np.mean(pvalues <= 0.05) <= 0.05
+    assert np.mean(pvalues <= 0.01) <= 0.01
+
+
+@pytest.mark.parametrize("hits", [2, 3, 4])
+def test_stray_levels_against_a_rare_outcome_follow_the_hypergeometric_law(hits):
+    """G² rises with the cases among the strays, and depends on nothing else."""
+    table = [[1880 + hits, 20 - hits], *[[0, 1]] * hits, *[[1, 0]] * (100 - hits)]
+    exact = stats.hypergeom.sf(hits - 1, 2000, 20, 100)
+    assert 0.9 < result_for([table]).pvalue / exact < 1.3
+
+
 @pytest.mark.parametrize("shape", [1e-6, 0.01, 0.5, 3, 40.5, 1e4])
 @pytest.mark.parametrize("z", [-0.9, 0, 1, 3, 30, 3000])
 def test_gamma_tail_equals_mpmath(shape, z):

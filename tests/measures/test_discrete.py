@@ -181,3 +181,10 @@ def test_transfer_entropy_with_lags_conditions_and_trials(rng):
     assert trials.n == 1000
     with pytest.raises(ValueError, match="must match"):
         measures.transfer_entropy(source[1:], target)
+
+
+def test_shares_and_tables_in_the_wrong_place_are_named(chain):
+    with pytest.raises(ValueError, match="Expected counts"):
+        measures.mutual_information_from_counts([[0.2, 0.3], [0.1, 0.4]])
+    with pytest.raises(TypeError, match=r"given=\[series\]"):
+        measures.transfer_entropy(chain[:, 0], chain[:, 1], given=chain[:, 2])

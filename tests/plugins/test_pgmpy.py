@@ -20,9 +20,7 @@ def survey():
 @pytest.mark.parametrize("variant", ["orig", "stable", "parallel"])
 def test_pc_finds_the_skeleton(survey, variant):
     dag, frame = survey
-    found = (
-        PC(ci_test=GSquare(frame), variant=variant, show_progress=False).fit(frame).causal_graph_
-    )
+    found = PC(ci_test=GSquare(frame), variant=variant, show_progress=False).fit(frame).skeleton_
     assert set(map(frozenset, found.edges)) == set(map(frozenset, dag.edges))
 
 

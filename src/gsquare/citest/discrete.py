@@ -1,6 +1,7 @@
 """The conditional-independence test for categorical columns."""
 
 import inspect
+from collections.abc import Sized
 from typing import Any, Self
 
 from gsquare._checks import refuse_unknown_options
@@ -14,8 +15,9 @@ from gsquare.citest.options import (
     Statistic,
     SupportOption,
 )
+from gsquare.data.columns import Column
 from gsquare.data.dataset import Dataset
-from gsquare.data.sources import is_table, read_table
+from gsquare.data.sources import is_table, read_column, read_table
 from gsquare.data.stored.lazy import LazyTable, open_table
 
 
@@ -87,17 +89,24 @@ def pvalue(x_values: Any, y_values: Any, z_values: Any = None, **options: Any) -
     """The p-value for one set of raw columns. `options` are `CITest`'s.
 
     Each argument is one column, or a 2-D array or table whose columns are taken jointly.
+    `z_values` may also be a list of columns.
     """
-    columns: dict[str, Any] = {}
-    groups: list[list[str]] = []
-    for role, values in ("x", x_values), ("y", y_values), ("z", z_values):
-        if values is None or (role == "z" and isinstance(values, list | tuple) and not values):
-            named = {}
-        elif is_table(values):
-            named = {f"{role}[{name}]": one for name, one in zip(*read_table(values), strict=True)}
-        else:
-            named = {role: values}
-        columns |= named
-        groups.append(list(named))
+    x = _columns_of("x", x_values)
+    n_rows = len(next(iter(x.values())).codes) if x else 0
+    if isinstance(z_values, list | tuple) and len(z_values) != n_rows:  # Columns, then, not rows.
+        z_values = dict(enumerate(z_values)) if all(map(_is_sequence, z_values)) else z_values
+    y, z = _columns_of("y", y_values), _columns_of("z", z_values)
     options = {"cache_bytes": 0, "n_jobs": 1, **options}
-    return CITest(columns, **options)(*groups)
+    return CITest(x | y | z, **options)(list(x), list(y), list(z))
+
+
+def _is_sequence(values: Any) -> bool:
+    return isinstance(values, Sized) and not isinstance(values, str | bytes)
+
+
+def _columns_of(role: str, values: Any) -> dict[str, Column]:
+    if values is None:
+        return {}
+    if is_table(values):
+        return {f"{role}[{name}]": one for name, one in zip(*read_table(values), strict=True)}
+    return {role: read_column(values, role)}

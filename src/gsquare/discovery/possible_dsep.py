@@ -92,12 +92,8 @@ def _with_separators(search: Search, x: int, y: int, base: set[int]) -> frozense
 
 def _testable(search: Search, nodes: list[int]) -> bool:
     """Whether their table has no more cells than rows. A sparser one would pass any edge."""
-    if len(nodes) - 2 > search.inquiry.max_depth:
-        return False
-    if tables := search.source.tables:
-        levels = tables.data.kept[search.inquiry.columns[nodes]]
-        return math.prod(levels.tolist()) <= tables.data.total_weight
-    return True
+    shallow = len(nodes) - 2 <= search.inquiry.max_depth
+    return shallow and math.prod(map(search.levels.__getitem__, nodes)) <= search.n_rows
 
 
 def _first_separation(

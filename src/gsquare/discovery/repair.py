@@ -5,6 +5,7 @@ follow. A graph with such errors explains the data badly, which a score can see.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from gsquare.discovery.pattern import (
     unshielded,
 )
 from gsquare.discovery.search import Search
+from gsquare.discovery.tester import Question
 
 # Where PC and the score disagree on an edge, it needs a p-value this many times below α.
 _LOG_EXTRA_EVIDENCE = math.log(50)
@@ -41,12 +43,24 @@ def repair_by_score(search: Search, tables: Engine, pattern: Pattern) -> list[Tr
         for a in sorted(earlier - parents[b])
         if len(parents[b]) <= inquiry.max_depth
     ]
+    _retest(search, dropped)
+    # A parent that the score wanted only in place of one that has stayed is not needed.
+    kept = parents_under(order, skeleton.neighbours())
     added = [
-        (a, b, sorted(chosen - {a}))
+        (a, b, sorted(given))
         for b, chosen in enumerate(parents)
         for a in sorted(chosen - before[b])
+        if len(given := (chosen | kept[b]) - {a}) <= inquiry.max_depth
     ]
-    for question, log_p in zip(dropped + added, inquiry.log_pvalues(dropped + added), strict=True):
+    _retest(search, added)
+    neighbours = skeleton.neighbours()
+    return list(unshielded(parents_under(order, neighbours), neighbours))
+
+
+def _retest(search: Search, questions: Sequence[Question]) -> None:
+    """Give each pair an edge if its test finds strong evidence, and otherwise none."""
+    inquiry, skeleton = search.inquiry, search.skeleton
+    for question, log_p in zip(questions, inquiry.log_pvalues(questions), strict=True):
         a, b, _ = question
         dependent = log_p <= inquiry.log_alpha - _LOG_EXTRA_EVIDENCE
         if dependent != skeleton.adjacent[a, b]:
@@ -57,5 +71,3 @@ def repair_by_score(search: Search, tables: Engine, pattern: Pattern) -> list[Tr
                 if dependent
                 else "The repair phase removed the edge: the parents explain the dependence."
             )
-    neighbours = skeleton.neighbours()
-    return list(unshielded(parents_under(order, neighbours), neighbours))

@@ -1,5 +1,6 @@
 """The part that PC and FCI share: from a test to a skeleton, with a record of why."""
 
+import math
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from gsquare._checks import check_alpha
 from gsquare._jit import Floats, Ints
 from gsquare.discovery.knowledge import Knowledge
 from gsquare.discovery.missingness import Reweighted
+from gsquare.discovery.power import EnoughRows
 from gsquare.discovery.progress import Report
 from gsquare.discovery.redundancy import find_copies, find_functions
 from gsquare.discovery.skeleton import Skeleton, thin
@@ -51,6 +53,9 @@ class Search:
         grid = np.ix_(order, order)
         self.inquiry.columns, self.constraints = columns[order], self.constraints.reordered(order)
         self.names: list[Hashable] = [source.names.labels[j] for j in self.inquiry.columns]
+        data = source.tables.data if source.tables else None
+        self.n_rows = data.total_weight if data else math.inf
+        self.levels: list[int] = data.kept[self.inquiry.columns].tolist() if data else [1] * size
         forbidden, required, tiers = self.constraints
         self.barred = forbidden & forbidden.T | np.eye(size, dtype=np.bool_)
         self.dependent = ~(log_p[grid] > self.inquiry.log_alpha)
@@ -84,7 +89,7 @@ class Search:
     def find_skeleton(self, repair: bool, prune_from: int) -> None:
         tables, skeleton = self.source.tables, self.skeleton
         if tables:
-            pairs = np.argwhere(np.triu(skeleton.adjacent & self.dependent))
+            pairs = np.argwhere(np.triu(self.dependent, 1))
             found = find_functions(tables, self.inquiry.columns, pairs)
             # Bins fix nothing, but two columns that fall in the same bins in every row are copies.
             binned = {node for node, name in enumerate(self.names) if name in self.source.binned}
@@ -97,21 +102,29 @@ class Search:
         if repair:
             self._set_copies_aside()
             skeleton.prune_from, skeleton.hasty = prune_from, True
-        thin(self.inquiry, skeleton, self.removable_edges(), self.report)
-        if repair and tables and (tables.data.kept < tables.data.sizes).any():
+            skeleton.bounded = tables is not None  # An oracle cannot say which sets are likeliest.
+        inquiry, gaps = self.inquiry, tables and (tables.data.kept < tables.data.sizes).any()
+        if repair and tables and gaps:
+            inquiry = inquiry.asking(EnoughRows(inquiry.tester, tables))
+        thin(inquiry, skeleton, self.removable_edges(), self.report)
+        if repair and tables and gaps:
             self._correct_for_missing(Reweighted(tables, self.inquiry))
         if repair:
             self._restore_determined()
         self._separate_forbidden()
 
     def _set_copies_aside(self) -> None:
-        """Each copy would separate the others from everything, so only the first takes part."""
+        """Each copy would separate the others from everything, so only one takes part."""
         required = self.constraints.required
-        for copy, original in self.copies.items():
+        named = {node for arc in np.argwhere(required).tolist() for node in arc}
+        for first in set(self.copies.values()):
+            group = [first, *(copy for copy, of in self.copies.items() if of == first)]
+            chosen = max(group, key=named.__contains__)  # Its required edges then speak for all.
+            self.aside |= {copy: chosen for copy in group if copy != chosen}
+        for copy in self.aside:
             others = np.flatnonzero(~required[copy] & ~required[:, copy])
             self.skeleton.link(copy, others, False)
             self.barred[copy, others] = self.barred[others, copy] = True
-            self.aside[copy] = original
 
     def _correct_for_missing(self, reweighted: Reweighted) -> None:
         """Test again, with weights, the edges whose ends both depend on a driver nearby."""

@@ -18,6 +18,7 @@ _QUERIES_A_ROUND = 1 << 18
 _CHEAP_QUERIES = 1 << 13  # Listing this many costs less than another round would.
 _FIRST_REACH, _GROWTH = 2, 4
 _WORTH_ANOTHER_PASS = 0.15
+_BOUNDED_POOL = 12
 
 
 class Skeleton:
@@ -28,6 +29,7 @@ class Skeleton:
         likely: For each node, all nodes from the most dependent on it to the least.
         prune_from: The size of set from which neighbours known to be useless are left out.
         hasty: Whether edges may go in the middle of a level; see `thin`.
+        bounded: Whether only the likeliest sets are tried, where a hub has too many.
     """
 
     def __init__(self, adjacent: Flags, log_p: Floats, strength: Floats, tiers: Ints) -> None:
@@ -35,7 +37,7 @@ class Skeleton:
         self.likely = np.argsort(-strength, axis=1, kind="stable")
         # Each pair's set is in `members` from `set_at`, after its length. Set 0 is the empty one.
         self.set_at, self.members = np.zeros(adjacent.shape, np.int32), np.zeros(64, np.int32)
-        self._used, self.prune_from, self.hasty = 1, len(adjacent), False
+        self._used, self.prune_from, self.hasty, self.bounded = 1, len(adjacent), False, False
 
     def given(self, a: int, b: int) -> list[int]:
         """The conditioning set of the pair's closest test."""
@@ -102,6 +104,8 @@ def thin(
             if not len(pairs):
                 return
             n_sets = math.comb(int(spare.max()), depth)
+            if skeleton.bounded:  # Sets come in such an order that these are of the likeliest.
+                n_sets = min(n_sets, math.comb(_BOUNDED_POOL, max(depth, _BOUNDED_POOL // 2)))
             short = 0 < _GROWTH * reach < n_sets and n_sets * len(pairs) > _CHEAP_QUERIES // 4
             tried = reach if short else n_sets
             separated, asked = _separate(inquiry, skeleton, pairs, depth, tried, report)

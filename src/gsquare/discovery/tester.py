@@ -50,6 +50,10 @@ class Inquiry:
         self.tester, self.columns = tester, columns
         self.alpha, self.log_alpha, self.max_depth = alpha, math.log(alpha), max_depth
 
+    def asking(self, tester: Tester) -> "Inquiry":
+        """The same inquiry of another test on the same columns."""
+        return Inquiry(tester, self.columns, self.alpha, self.max_depth)
+
     def decide(self, queries: Ints, groups: Ints = NO_GROUPS) -> Floats:
         """Outcomes that are good for comparing p with α, for queries written in nodes."""
         return self.tester.run(self.in_columns(queries), groups, self.log_alpha, self.log_alpha)

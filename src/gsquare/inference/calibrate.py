@@ -9,6 +9,13 @@ import numpy as np
 from gsquare._jit import Floats, Ints, kernel
 from gsquare.inference.enumeration import Walk, new_walk
 from gsquare.inference.exact import Convolution, log_exact_tail, new_convolution
+from gsquare.inference.lattice import (
+    COLLISION_STEP,
+    SMEAR_A_TRIPLE,
+    collisions,
+    half_step,
+    largest_step,
+)
 from gsquare.inference.margins import new_pool
 from gsquare.inference.moments import FACTORS, null_moments
 from gsquare.inference.shape import count_outcomes, free_cumulants
@@ -140,7 +147,6 @@ def _refine(
     work: Workspace,
 ) -> tuple[float, int]:
     """Improve on the two-moment `log_p` where it may be wrong enough to matter."""
-    scale = variance / mean
     if bound > _LOG_OVERWHELMING:
         outcomes, _ = count_outcomes(strata, math.inf, _LISTED_OUTCOMES)
         if log_p > _LOG_UNREMARKABLE and outcomes > _FEW_OUTCOMES:
@@ -161,14 +167,31 @@ def _refine(
             )
             if not math.isnan(log_exact):
                 return log_exact, EXACT
+    return _log_skewed_tail(strata, pearson, statistic, mean, variance, work), MOMENTS
+
+
+@kernel
+def _log_skewed_tail(
+    strata: Ints, pearson: bool, statistic: float, mean: float, variance: float, work: Workspace
+) -> float:
+    """ln p from the shifted gamma law that also has about the null's skewness."""
     # Far out, G² falls off as χ² does, whose scale is 2. Nearer in, the skewness sets the scale.
+    scale = variance / mean
     far_scale = max(scale, 2.0)
     log_far = log_shifted_gamma_tail(mean, variance, far_scale, statistic)
     if log_far < _LOG_FAR and not pearson:
-        return log_far, MOMENTS
-    _, second, third = free_cumulants(strata, 0.0, pearson, work.walk.weights[0], work.pool)
+        return log_far
+    step = largest_step(strata, pearson)
+    _, second, third, smearing = free_cumulants(
+        strata, 0.0, pearson, step, work.walk.weights[0], work.pool
+    )
     if second > 0:
         scale = max(third / (2 * second), scale / 2)
+    correction = half_step(step, smearing)
+    pairs, triples = collisions(strata)
+    if triples < pairs / 4 and not pearson:  # G² all but counts the cells that hold two rows.
+        scale = min(scale, COLLISION_STEP / 2)
+        correction = max(correction, half_step(COLLISION_STEP, SMEAR_A_TRIPLE * triples))
     if scale < far_scale and log_far < _LOG_NEAR:
         scale += (far_scale - scale) * min((log_far - _LOG_NEAR) / (_LOG_FAR - _LOG_NEAR), 1.0)
-    return log_shifted_gamma_tail(mean, variance, scale, statistic), MOMENTS
+    return log_shifted_gamma_tail(mean, variance, scale, statistic - correction)

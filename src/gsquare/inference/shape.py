@@ -9,6 +9,7 @@ import math
 from gsquare._jit import Floats, Ints, kernel
 from gsquare.counting.strata import stratum_at
 from gsquare.inference.hypergeometric import cell_variance, fourfold_cumulants
+from gsquare.inference.lattice import SMEARED, smear
 from gsquare.inference.margins import REPEATS, TOTAL, claim_lines, pool_lines, tally_lines
 
 _CHI2_LIKE = 12.0  # From this variance on, a 2×2 table's cumulants are taken to be χ²'s.
@@ -45,10 +46,14 @@ def count_outcomes(strata: Ints, smooth: float, enough: float) -> tuple[float, i
 
 @kernel
 def free_cumulants(
-    strata: Ints, least_variance: float, pearson: bool, weights: Floats, pool: Ints
-) -> tuple[float, float, float]:
-    """The 2×2 cumulants, summed over the free cells with at least this variance."""
+    strata: Ints, least_variance: float, pearson: bool, step: float, weights: Floats, pool: Ints
+) -> tuple[float, float, float, float]:
+    """The 2×2 cumulants, summed over the free cells with at least this variance.
+
+    Last comes how far those cells smear a lattice with this `step`, unless it is 0.
+    """
     mean = second = third = 0.0
+    smearing = 0.0 if step else SMEARED
     at = 0
     while at < len(strata):
         n, rows, columns, at = stratum_at(strata, at)
@@ -69,4 +74,6 @@ def free_cumulants(
                 mean += cells * cumulants[0]
                 second += cells * cumulants[1]
                 third += cells * cumulants[2]
-    return mean, second, third
+                if smearing < SMEARED:
+                    smearing += cells * smear(n, rows[i], column, variance, pearson, step)
+    return mean, second, third, smearing

@@ -49,7 +49,7 @@ def observe(strata: Ints, pearson: bool) -> tuple[float, int, float]:
         n, rows, columns, at = stratum_at(strata, at)
         cells = strata[at - len(rows) * len(columns) : at]
         dof += (len(rows) - 1) * (len(columns) - 1)
-        smallest = min(smallest, _least(rows) * float(_least(columns)) / n)
+        smallest = min(smallest, least(rows) * float(least(columns)) / n)
         own = 0.0
         if not pearson:
             own = 2 * (_log_sum(cells) - _log_sum(rows) - _log_sum(columns) + n * log_count(n))
@@ -60,11 +60,11 @@ def observe(strata: Ints, pearson: bool) -> tuple[float, int, float]:
 
 
 @kernel
-def _least(totals: Ints) -> int:
-    least = totals[0]
+def least(totals: Ints) -> int:
+    smallest = totals[0]
     for i in range(1, len(totals)):
-        least = min(least, totals[i])
-    return int(least)
+        smallest = min(smallest, totals[i])
+    return int(smallest)
 
 
 @kernel

@@ -67,6 +67,11 @@ def _embed(series: dict[str, tuple[Any, Lags]]) -> tuple[dict[str, Any], list[li
     deepest = max(max(each, default=0) for each in lags.values())
     table, lengths = dict[str, Any](), None
     for name, (values, _) in series.items():
+        if hasattr(values, "columns") or not hasattr(values, "__len__"):
+            raise TypeError(
+                f"{name} must be a series, or a list of trials, not {type(values).__name__}. Pass "
+                "one column of a table, and each conditioning series in a list: given=[series]."
+            )
         trials = list(values) if len(values) and np.ndim(next(iter(values))) else [values]
         if lengths not in (None, own := [len(trial) for trial in trials]):
             raise ValueError(f"{name} has lengths {own[:5]}, unlike the target's. They must match.")

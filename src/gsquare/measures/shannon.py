@@ -47,6 +47,10 @@ def mutual_information_from_counts(counts: Any, **options: Any) -> Result:
     table = np.asarray(counts)
     if table.ndim not in (2, 3):
         raise ValueError(f"Expected counts with axes (X, Y) or (Z, X, Y), not shape {table.shape}.")
+    if table.dtype.kind in "if" and not ((table >= 0) & (table == table.round())).all():
+        raise ValueError(
+            "Expected counts: whole numbers, zero or more. A test needs more than shares."
+        )
     weights = read_weights(read_column(table.ravel(), "counts"), "counts")
     check_total_weight(weights.sum())
     z, x, y = grid((1, *table.shape)[-3:])

@@ -74,7 +74,7 @@ def check_levels(name: Hashable, count: int) -> None:
 
 def needs_fixed_bins(name: Hashable) -> ValueError:
     return ValueError(
-        f"Column {name!r} is continuous, and adaptive bins need the rows in memory. Pass "
+        f"Column {name!r} is continuous, so data that is read in parts needs fixed bins. Pass "
         'binning="quantile" to DiscCITest or to the search (--binning quantile), load a sample '
         "that fits in memory, or name the column as categorical."
     )

@@ -32,7 +32,10 @@ class Parquet(Stored):
             self._stamps = _stamp(found)
             self._dataset, self._plain_text = _with_coded_text(found)
         except pa.ArrowException as error:
-            raise ValueError(f"Cannot read {source} as Parquet: {error}") from None
+            raise ValueError(
+                f"Cannot read {source} as Parquet. If it is another kind of file, load it with "
+                f"pandas or polars first. ({error})"
+            ) from None
         index = (found.schema.pandas_metadata or {}).get("index_columns", ())
         names = self._dataset.schema.names
         chosen = Names(names).find_all(columns)
@@ -68,11 +71,23 @@ def _discover(source: Any) -> Any:
     if isinstance(source, str | os.PathLike):
         source = str(source) if "://" in str(source) else str(Path(source).expanduser().absolute())
         if "://" not in source and not Path(source).exists():
-            matches = sorted(glob.glob(source, recursive=True))  # noqa: PTH207
-            if not matches:
-                raise FileNotFoundError(f"There is no Parquet file or folder at {source}.")
-            source = matches
-    return ds.dataset(source, format="parquet", partitioning="hive")
+            source = _matching(source)
+    found = ds.dataset(source, format="parquet")
+    folders = (folder for file in found.files for folder in Path(file).parent.parts)
+    keys = {folder.partition("=")[0] for folder in folders if "=" in folder}
+    # polars keeps its keys in the files too, with types that the folders' names would contradict.
+    if keys and keys.isdisjoint(found.schema.names):
+        return ds.dataset(source, format="parquet", partitioning="hive")
+    return found
+
+
+def _matching(pattern: str) -> list[str]:
+    """The files that match or are in folders that do, but for markers such as _SUCCESS."""
+    paths = glob.glob(pattern, recursive=True) + glob.glob(f"{pattern}/**", recursive=True)  # noqa: PTH207
+    files = {str(path) for path in map(Path, paths) if path.is_file() and path.name[0] != "_"}
+    if not files:
+        raise FileNotFoundError(f"There is no Parquet file or folder at {pattern}.")
+    return sorted(files)
 
 
 def _is_text(kind: Any) -> bool:
