@@ -13,6 +13,7 @@ from gsquare.discovery.tester import Inquiry
 from gsquare.inference.calibrate import DOF, G2, N
 
 _MOST_STRANGERS = 2  # Parents that are not neighbours: PC seldom loses more edges at one node.
+_DOUBT = 2  # Standard deviations by which a stranger must win, if rows are missing.
 _BEAM = 3  # Sets of each size that are tried with one parent more.
 _COST_OF_A_DOF = 1.2  # Akaike's 1, and a margin for G²'s excess on sparse tables.
 
@@ -36,6 +37,7 @@ def score_families(
 ) -> Families:
     """Grow the `required` parents by beam search, and score the `current` ones too."""
     total_weight = tables.data.total_weight
+    variances = np.zeros(len(required))  # Of each node's gains, from the rows that they lack.
 
     def scored(nodes: Ints, masks: Ints) -> Families:
         """The log-likelihood gained, less a cost for each parameter and each parent."""
@@ -48,6 +50,8 @@ def score_families(
         footing = total_weight / np.maximum(outcomes[:, N], 1)
         scores: Floats = np.multiply(sizes, inquiry.log_alpha)
         scores[asked] += (outcomes[:, G2] / 2 - _COST_OF_A_DOF * outcomes[:, DOF]) * footing
+        spread = footing * (footing - 1) * outcomes[:, G2] * (sizes[asked] == 1)
+        np.maximum.at(variances, nodes[asked], spread)
         return Families(nodes, masks, scores.round(5))  # So that scores equal in theory tie.
 
     everyone, room = np.arange(len(required)), _BEAM * candidates.nodes.size
@@ -56,7 +60,11 @@ def score_families(
     while count := _grow(candidates, found[-1], grown):
         larger = scored(grown.nodes[:count], grown.masks[:count])
         found.append(larger.take(larger.scores > grown.scores[:count]).best_first())
-    return Families(*map(np.concatenate, zip(*found, strict=True))).best_first()
+    nodes, masks, scores = map(np.concatenate, zip(*found, strict=True))
+    doubt = (
+        _DOUBT * np.sqrt(variances)[nodes] * np.bitwise_count(masks & candidates.strangers[nodes])
+    )
+    return Families(nodes, masks, scores - doubt.round(5)).best_first()
 
 
 @entry_point
