@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gsquare import CITest, Permutation
+from gsquare.inference.ceilings import moment_ceilings
+from gsquare.inference.margins import new_pool
 from gsquare.inference.tails import log_gamma_tail, log_tail_bound
 from tests import reference
 
@@ -133,6 +135,21 @@ def test_gamma_tail_equals_mpmath(shape, z):
     with mpmath.workdps(40):
         expected = float(mpmath.log(mpmath.gammainc(shape, x, regularized=True)))
     assert log_gamma_tail(shape, x) == pytest.approx(expected, rel=1e-8)
+
+
+MARGIN_SHARES = st.lists(st.floats(0.001, 1), min_size=2, max_size=6)
+
+
+@given(st.sampled_from([1, 5, 30, 1000, 10**6]), MARGIN_SHARES, MARGIN_SHARES)
+def test_the_ceilings_lie_above_the_moments(scale, down, across):
+    table = (scale * np.outer(down, across)).astype(int)
+    table[:, 0] += 1
+    table[0] += 1
+    result = result_for([table.tolist()], calibration="moments")
+    strata = np.array([*table.shape, table.sum(), *table.sum(1), *table.sum(0), *table.flat])
+    mean, variance = moment_ceilings(strata, new_pool(100))
+    assert result.null_mean * (1 - 1e-6) <= mean <= 1.5 * result.null_mean
+    assert result.null_var <= variance
 
 
 def test_the_bound_holds_for_every_small_fourfold_table():

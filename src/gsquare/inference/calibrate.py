@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsquare._jit import Floats, Ints, kernel
+from gsquare.inference.ceilings import moment_ceilings
 from gsquare.inference.enumeration import Walk, new_walk
 from gsquare.inference.exact import Convolution, log_exact_tail, new_convolution
 from gsquare.inference.lattice import (
@@ -38,7 +39,7 @@ FULL_RESULT = -math.inf  # As `log_decisive`: no shortcut, and every field.
 # The rule for `auto`; docs/statistics.md explains each threshold.
 _CHI2_EXPECTED = 400.0
 _CHI2_EXPECTED_A_ROOT_DOF = 50.0
-_PRECISE_DOF = 1000
+_QUICK_DOF = 1000
 _LOG_UNREMARKABLE = math.log(0.25)
 _LOG_NEAR, _LOG_FAR = math.log(1e-3), math.log(1e-7)
 _LOG_OVERWHELMING = math.log(1e-12)
@@ -116,6 +117,12 @@ def calibrate(
     if method == CHI2 or (method == AUTO and dof and least_expected >= ample):
         method, mean, variance = CHI2, dof, 2 * dof if observed_dof else 0.0
     else:
+        if method == AUTO and log_decisive > _LOG_NEAR and dof and not pearson:
+            most_mean, most_variance = moment_ceilings(strata, work.pool)
+            by_ceilings = log_moment_bound(statistic, most_mean, most_variance)
+            if by_ceilings < log_decisive:
+                outcome[LOG_P] = min(by_ceilings, log_gamma_tail(most_mean / 2, statistic / 2))
+                return
         mean, variance = moments_for(strata, pearson, method, dof, work)
     log_p = log_gamma_tail(mean * mean / variance, statistic * mean / variance) if variance else 0.0
     if method == AUTO and variance:
@@ -131,8 +138,9 @@ def calibrate(
 def moments_for(
     strata: Ints, pearson: bool, method: int, dof: float, work: Workspace
 ) -> tuple[float, float]:
-    precise = method != AUTO or dof > _PRECISE_DOF  # The series' small bias adds up over cells.
-    return null_moments(strata, pearson, precise, work.walk.weights[0], work.factors, work.pool)
+    # The series' small bias adds up over cells, faster than their standard deviation does.
+    care = math.sqrt(max(dof / _QUICK_DOF, 1.0)) if method == AUTO else math.inf
+    return null_moments(strata, pearson, care, work.walk.weights[0], work.factors, work.pool)
 
 
 @kernel

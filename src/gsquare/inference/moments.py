@@ -26,14 +26,18 @@ Five = tuple[float, float, float, float, float]
 
 @kernel
 def null_moments(
-    strata: Ints, pearson: bool, precise: bool, weights: Floats, factors: Floats, pool: Ints
+    strata: Ints, pearson: bool, care: float, weights: Floats, factors: Floats, pool: Ints
 ) -> tuple[float, float]:
-    """The mean and variance of the statistic: strata are independent, so theirs add."""
+    """The mean and variance of the statistic: strata are independent, so theirs add.
+
+    Errors are `care` times smaller than those of the quickest sums, down to the most precise.
+    """
+    usual = min(_QUICK[0] * care ** (1 / 3), _PRECISE[0]), max(_QUICK[1] / care, _PRECISE[1])
     mean = variance = 0.0
     at = 0
     while at < len(strata):
         n, rows, columns, at = stratum_at(strata, at)
-        well_filled, negligible = _PRECISE if precise or n <= _SMALL_STRATUM else _QUICK
+        well_filled, negligible = _PRECISE if n <= _SMALL_STRATUM else usual
         if len(columns) > len(rows):
             rows, columns = columns, rows
         row, column = min(rows[0], rows[1]), min(columns[0], columns[1])
