@@ -1,5 +1,9 @@
-"""How close each method's CPDAG is to the truth: SHD for each true edge, and skeleton F1."""
+"""How close each method's CPDAG is to the truth: SHD for each true edge, and skeleton F1.
 
+Name methods to run only those.
+"""
+
+import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import pandas as pd
@@ -34,8 +38,8 @@ def measure(name):
         print(name, seed, flush=True)
         for n_rows in 500, 5000:
             frame = network.frame(n_rows, seed)
-            for method, learn in METHODS.items():
-                shd, f1 = errors(learn(frame), truth)
+            for method in sys.argv[1:] or METHODS:
+                shd, f1 = errors(METHODS[method](frame), truth)
                 rows.append({"network": name, "n": n_rows, "method": method, "SHD": shd, "F1": f1})
     return pd.DataFrame(rows)
 
