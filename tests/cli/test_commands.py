@@ -95,6 +95,7 @@ def test_parquet_and_excel_give_the_librarys_graph(frame, run):
         (lambda f: csv(f).encode("utf-16"), "--encoding", ["--encoding", "utf-16"]),
         (lambda f: csv(f, header=False).encode(), "--header 0", None),
         (lambda f: (csv(f) + "Source: us\n").encode(), "row 301", None),
+        (lambda f: (csv(f) + "Total,290,9000.5,\n").encode(), "labelled 'Total'", None),
         (lambda f: (csv(f) + "no,1,2.5,No,extra\n").encode(), "too many fields", None),
         (lambda f: (csv(f) + "no,1,unknown,No\n").encode(), "--na 'unknown'", None),
         (lambda f: csv(f.assign(b=["7", "1,500"] * 150)).encode(), "--decimal", None),

@@ -24,6 +24,7 @@ _VERBATIM |= {"na_values": ["\0"], "quotechar": '"', "escapechar": '"', "paralle
 _SPARE_COLUMNS = 8  # For a title that holds separators, or a row that is too long.
 _ROWS_SNIFFED = 2000
 _ROWS_SEARCHED = 30  # For the header.
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,8 @@ def _under_header(columns: list[Column], header: int | None, path: Path) -> dict
         for name, c, f in zip(names, columns, filled, strict=True)
     ]
     _check_layout(table, path, guessed=header is None)
+    for _, column, _ in table:
+        _check_no_totals(column, path)
     return {name: column for name, column, _ in table if name}
 
 
@@ -163,6 +166,16 @@ def _check_layout(table: list[tuple[str, Column, bool]], path: Path, guessed: bo
     name, count = Counter(name for name, _ in named).most_common(1)[0]
     if count > 1:
         raise ValueError(f"{path} has {count} columns named {name!r}: give each its own name.")
+
+
+def _check_no_totals(column: Column, path: Path) -> None:
+    last = column.codes[-1]
+    label = tidy(column.labels[last]) if last != MISSING else ""
+    if _TOTAL.fullmatch(label) and np.count_nonzero(column.codes == last) == 1:
+        raise ValueError(
+            f"The last row of {path} is labelled {label!r}, and would count as a sample. Remove "
+            "it, or move it up if it is one."
+        )
 
 
 def _is_number(text: str) -> bool:
