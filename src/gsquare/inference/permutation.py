@@ -12,11 +12,12 @@ from gsquare._random import uniform
 from gsquare.counting.strata import stratum_at
 from gsquare.inference.exact import TIE
 from gsquare.inference.hypergeometric import cell_variance, smallest_corner
-from gsquare.inference.statistic import cell_term, log_expectation
+from gsquare.inference.statistic import cell_term, log_count, log_expectation
 
 _TABULATED = 4096
 _LOG_FACTORIALS = np.array([math.lgamma(k + 1) for k in range(_TABULATED)])
 _MOST_INVERTED = 16.0  # Up to this mean, walking up the law from zero is the quickest draw.
+_SHUFFLED_A_CELL = 2  # With no more rows than this, dealing them beats drawing each cell.
 _FIRST_BATCH = 64
 _DRAWS_A_BATCH = 1 << 20  # Python gets a turn between batches, so that Ctrl-C works.
 
@@ -55,12 +56,12 @@ class Permutation:
         # Seeded by the margins alone, so neither threads nor the order of anything matters.
         generator = np.random.default_rng([self.rng, *margins.tolist()])
         state = generator.integers(2**64, size=1, dtype=np.uint64)
-        left = np.empty(len(margins), np.int64)
+        spare = np.empty(_SHUFFLED_A_CELL * len(strata), np.int64)
         largest_batch = max(1, _DRAWS_A_BATCH // len(strata))
         made = extreme = 0
         while made < self.n_resamples:
             batch = np.zeros(min(max(made, _FIRST_BATCH), largest_batch, self.n_resamples - made))
-            _draw_statistics(margins, pearson, state, left, batch)
+            _draw_statistics(margins, pearson, state, spare, batch)
             hits = np.flatnonzero(batch >= observed - TIE * (1 + observed))
             if self.stop_after and extreme + len(hits) >= self.stop_after:
                 return self.stop_after / (made + int(hits[self.stop_after - extreme - 1]) + 1)
@@ -81,25 +82,56 @@ def _canonical_margins(strata: Ints) -> Ints:
 
 @entry_point
 def _draw_statistics(
-    margins: Ints, pearson: bool, state: Words, left: Ints, statistics: Floats
+    margins: Ints, pearson: bool, state: Words, spare: Ints, statistics: Floats
 ) -> None:
     at = 0
     while at < len(margins):
         copies, height, width = margins[at], margins[at + 1], margins[at + 2]
-        rows = margins[at + 3 : at + 3 + height]
         at += 3 + height + width
+        rows, columns, n = margins[at - width - height : at - width], margins[at - width : at], 0
+        for row in rows:
+            n += row
         for _ in range(copies):
             for i in range(len(statistics)):
-                statistics[i] += _draw_table(rows, margins[at - width : at], pearson, state, left)
+                if n <= _SHUFFLED_A_CELL * height * width:
+                    statistics[i] += _deal_table(n, rows, columns, pearson, state, spare)
+                else:
+                    statistics[i] += _draw_table(n, rows, columns, pearson, state, spare)
 
 
 @kernel
-def _draw_table(rows: Ints, columns: Ints, pearson: bool, state: Words, left: Ints) -> float:
+def _deal_table(
+    n: int, rows: Ints, columns: Ints, pearson: bool, state: Words, spare: Ints
+) -> float:
+    """Deal a sparse table's rows out of a shuffled deck of its columns; return its statistic."""
+    deck, counts, dealt = spare[:n], spare[n:], 0
+    for j in range(len(columns)):
+        counts[j] = 0
+        for _ in range(columns[j]):
+            deck[dealt], dealt = j, dealt + 1
+    total, dealt = 0.0, 0
+    for row in rows:
+        for place in range(dealt, dealt + row):
+            other = place + int(uniform(state) * (n - place))
+            deck[place], deck[other] = deck[other], deck[place]
+            counts[deck[place]] += 1
+        for j in deck[dealt : dealt + row]:
+            count, counts[j] = counts[j], 0
+            if pearson:
+                total += count * count * n / (row * float(columns[j]))
+            else:
+                total += 2 * count * (log_count(count) - log_expectation(row, columns[j], n))
+        dealt += row
+    return total - n if pearson else total
+
+
+@kernel
+def _draw_table(
+    n: int, rows: Ints, columns: Ints, pearson: bool, state: Words, left: Ints
+) -> float:
     """Draw a table a cell at a time, each from its law given the earlier; return its statistic."""
-    n = 0
     for j in range(len(columns)):
         left[j] = columns[j]
-        n += columns[j]
     statistic, unplaced = 0.0, n
     for row in rows:
         pool, wanted = unplaced, row
