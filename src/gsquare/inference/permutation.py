@@ -17,7 +17,7 @@ from gsquare.inference.statistic import cell_term, log_count, log_expectation
 _TABULATED = 4096
 _LOG_FACTORIALS = np.array([math.lgamma(k + 1) for k in range(_TABULATED)])
 _MOST_INVERTED = 16.0  # Up to this mean, walking up the law from zero is the quickest draw.
-_SHUFFLED_A_CELL = 2  # With no more rows than this, dealing them beats drawing each cell.
+_SHUFFLED_A_CELL = 6  # With no more rows than this, dealing them beats drawing each cell.
 _FIRST_BATCH = 64
 _DRAWS_A_BATCH = 1 << 20  # Python gets a turn between batches, so that Ctrl-C works.
 
