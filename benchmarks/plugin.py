@@ -37,6 +37,7 @@ def in_pgmpy(name):
 
 if __name__ == "__main__":
     pc(networks.load("asia").sample(100), 0.05, causallearn.GSquare, show_progress=False)
+    in_pgmpy("asia")  # Loads what the first call needs.
     show("pgmpy, 20,000 rows", [in_pgmpy(name) for name in ("child", "alarm", "insurance")])
     # At 100,000 rows, the built-in test would run for a long time on hepar2 and win95pts.
     for n_rows, names in (10_000, networks.TUNING), (100_000, ("alarm", "insurance", "hailfinder")):

@@ -1,4 +1,4 @@
-"""Start-up, the largest networks, the bootstrap, and check_graph's error rate."""
+"""Start-up, threads, the largest networks, the bootstrap, and check_graph's error rate."""
 
 import os
 import resource
@@ -36,8 +36,17 @@ def start_up():
     show("A whole process", [row])
 
 
+def threads():
+    rows = []
+    for name, n_rows in ("hepar2", 100_000), ("munin1", 10_000), ("alarm", 2_000_000):
+        frame = networks.load(name).frame(n_rows)
+        one, two = (seconds(lambda n=n, d=frame: gsquare.pc(d, n_jobs=n), 3) for n in (1, 2))
+        rows.append({"network": name, "rows": n_rows, "one s": one, "two s": two, "×": one / two})
+    show("pc on one thread and on two", rows)
+
+
 def largest():
-    for name in "link", "munin":
+    for name in "pathfinder", "link", "munin":
         frame = networks.load(name).frame(10_000)
         times = {
             f"{f.__name__} s": seconds(lambda f=f, d=frame: f(d)) for f in (gsquare.pc, gsquare.fci)
@@ -68,6 +77,6 @@ def checking():
 
 if __name__ == "__main__":
     gsquare.pc(networks.load("asia").frame(1000))
-    for part in start_up, largest, resampling, checking:
+    for part in start_up, threads, largest, resampling, checking:
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
