@@ -7,6 +7,7 @@ import numpy as np
 
 from gsquare._checks import check_alpha
 from gsquare._jit import Floats, Ints
+from gsquare.citest.engines.base import Engine
 from gsquare.discovery.knowledge import Knowledge
 from gsquare.discovery.missingness import Reweighted
 from gsquare.discovery.power import EnoughRows
@@ -87,31 +88,38 @@ class Search:
         return np.argwhere(np.triu(self.skeleton.adjacent & ~required & ~required.T))
 
     def find_skeleton(self, repair: bool, prune_from: int) -> None:
-        tables, skeleton = self.source.tables, self.skeleton
-        if tables:
-            pairs = np.argwhere(np.triu(self.dependent, 1))
-            found = find_functions(tables, self.inquiry.columns, pairs)
-            # Bins fix nothing, but two columns that fall in the same bins in every row are copies.
-            binned = {node for node, name in enumerate(self.names) if name in self.source.binned}
-            self.functions = {
-                (a, b)
-                for a, b in found
-                if not {a, b} & binned or ({a, b} <= binned and (b, a) in found)
-            }
-            self.copies = find_copies(tables, self.inquiry.columns, self.functions)
+        if self.source.tables:
+            self._find_redundancy(self.source.tables)
         if repair:
-            self._set_copies_aside()
-            skeleton.prune_from, skeleton.hasty = prune_from, True
-            skeleton.bounded = tables is not None  # An oracle cannot say which sets are likeliest.
-        inquiry, gaps = self.inquiry, tables and (tables.data.kept < tables.data.sizes).any()
-        if repair and tables and gaps:
-            inquiry = inquiry.asking(EnoughRows(inquiry.tester, tables))
-        thin(inquiry, skeleton, self.removable_edges(), self.report)
-        if repair and tables and gaps:
-            self._correct_for_missing(Reweighted(tables, self.inquiry))
-        if repair:
-            self._restore_determined()
+            self._thin_with_repairs(prune_from)
+        else:
+            thin(self.inquiry, self.skeleton, self.removable_edges(), self.report)
         self._separate_forbidden()
+
+    def _find_redundancy(self, tables: Engine) -> None:
+        columns = self.inquiry.columns
+        found = find_functions(tables, columns, np.argwhere(np.triu(self.dependent, 1)))
+        # Bins fix nothing, but two columns that fall in the same bins in every row are copies.
+        binned = {node for node, name in enumerate(self.names) if name in self.source.binned}
+        self.functions = {
+            (a, b)
+            for a, b in found
+            if not {a, b} & binned or ({a, b} <= binned and (b, a) in found)
+        }
+        self.copies = find_copies(tables, columns, self.functions)
+
+    def _thin_with_repairs(self, prune_from: int) -> None:
+        tables, skeleton, inquiry = self.source.tables, self.skeleton, self.inquiry
+        self._set_copies_aside()
+        skeleton.prune_from, skeleton.hasty = prune_from, True
+        skeleton.bounded = tables is not None  # An oracle cannot say which sets are likeliest.
+        if tables and (tables.data.kept < tables.data.sizes).any():
+            careful = inquiry.asking(EnoughRows(inquiry.tester, tables))
+            thin(careful, skeleton, self.removable_edges(), self.report)
+            self._correct_for_missing(Reweighted(tables, inquiry))
+        else:
+            thin(inquiry, skeleton, self.removable_edges(), self.report)
+        self._restore_determined()
 
     def _set_copies_aside(self) -> None:
         """Each copy would separate the others from everything, so only one takes part."""

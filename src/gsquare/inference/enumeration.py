@@ -94,43 +94,22 @@ def list_outcomes(
     while depth >= 0:
         if arriving:
             held = cell_variance(n, margins[0, i], margins[1, j]) >= smooth
+            place, weights = places[depth], walk.weights[depth]
             total = _open_cell(
-                rows_left[i],
-                columns_left[j:width],
-                held,
-                negligible,
-                places[depth],
-                walk.weights[depth],
+                rows_left[i], columns_left[j:width], held, negligible, place, weights
             )
             sums[depth, VALUE], sums[depth, MASS] = value, mass / total
         tried, arriving = places[depth, 3], False
-        # Take the last count tried back out of the table, and put the next one in.
-        count = places[depth, 0] + places[depth, 1] * tried
-        change = count if tried == 0 else places[depth, 1]
-        done = tried == places[depth, 2]
-        change -= count if done else 0
-        rows_left[i] -= change
-        columns_left[j] -= change
-        if j == width - 2:  # The rest of the row falls in the last column.
-            columns_left[j + 1] += change + (rows_left[i] if done else 0)
-            columns_left[j + 1] -= rows_left[i] + change if tried == 0 else 0
-        if done:
+        if not _try_next(places[depth], rows_left[i:], columns_left[j:width]):
             depth -= 1
             i, j = (i, j - 1) if j else (i - 1, width - 2)
             continue
-        places[depth, 3] += 1
         steps += 1
         if steps > budget or n_atoms == len(atoms):
             return 0, steps
         mass = sums[depth, MASS] * walk.weights[depth, tried]
-        value = sums[depth, VALUE]
-        for corner in range(4):  # This cell, and those that it settles in the last row and column.
-            if (corner & 1 and j < width - 2) or (corner & 2 and i < height - 2):
-                continue
-            row, column = i + (corner >> 1), j + (corner & 1)
-            settled = columns_left[column] if corner & 2 else rows_left[i] if corner else count
-            expected = walk.expected[row, column]
-            value += cell_term(settled, expected[0], expected[1], pearson)
+        count = places[depth, 0] + places[depth, 1] * tried
+        value = sums[depth, VALUE] + _settled_terms(walk, i, j, height, width, count, pearson)
         if value >= ceiling:
             atoms[0, MASS] += mass
         elif i == height - 2 and j == width - 2:
@@ -140,6 +119,38 @@ def list_outcomes(
             depth, arriving = depth + 1, True
             i, j = (i, j + 1) if j < width - 2 else (i + 1, 0)
     return n_atoms, steps
+
+
+@kernel
+def _try_next(place: Ints, rows_left: Ints, columns_left: Ints) -> bool:
+    """Take the first cell's last count back out of the table; put the next in, if there is one."""
+    first, step, tried = place[0], place[1], place[3]
+    done = tried == place[2]
+    change = first if tried == 0 else step
+    change -= first + step * tried if done else 0
+    rows_left[0] -= change
+    columns_left[0] -= change
+    if len(columns_left) == 2:  # The rest of the row falls in the last column.
+        columns_left[1] += change + (rows_left[0] if done else 0)
+        columns_left[1] -= rows_left[0] + change if tried == 0 else 0
+    place[3] += 1
+    return not done
+
+
+@kernel
+def _settled_terms(
+    walk: Walk, i: int, j: int, height: int, width: int, count: int, pearson: bool
+) -> float:
+    """The terms of cell (i, j), and of those that it settles in the last row and column."""
+    total = 0.0
+    for corner in range(4):
+        if (corner & 1 and j < width - 2) or (corner & 2 and i < height - 2):
+            continue
+        row, column = i + (corner >> 1), j + (corner & 1)
+        settled = walk.margins[3, column] if corner & 2 else walk.margins[2, i] if corner else count
+        expected = walk.expected[row, column]
+        total += cell_term(settled, expected[0], expected[1], pearson)
+    return total
 
 
 @kernel
