@@ -28,10 +28,13 @@ def count_with_histogram(
     counts = scratch.spare if lanes > 1 else table
     for cell in range(lanes * cells):
         counts[cell] = 0
+    lane_of = scratch.cell_of[BLOCK_ROWS:]  # Copying these is quicker than computing them.
+    for row in range(min(n_rows, BLOCK_ROWS)):
+        lane_of[row] = row & (lanes - 1)
     for start in range(0, n_rows, BLOCK_ROWS):
         index = scratch.cell_of[: min(n_rows - start, BLOCK_ROWS)]
         for row in range(len(index)):
-            index[row] = row & (lanes - 1)
+            index[row] = lane_of[row]
         for axis in range(len(columns)):
             stride = lanes * strides[axis]
             column = columns[axis]

@@ -108,7 +108,7 @@ def new_scratch(strata: int = 0, rows: int = 0) -> Scratch:
     return Scratch(
         axes=np.empty((10, MAX_AXES + 1), np.int64),
         masks=_aligned_words(MAX_AXES, BLOCK_WORDS),
-        cell_of=np.empty(max(rows, BLOCK_ROWS), np.uint16),
+        cell_of=np.empty(max(rows, 2 * BLOCK_ROWS), np.uint16),
         table=np.empty(MAX_DENSE_CELLS, np.int64),
         spare=np.empty(2 * MAX_DENSE_CELLS + 8, np.int64),
         strata=np.empty(max(strata, 4 * MAX_DENSE_CELLS), np.int64),
