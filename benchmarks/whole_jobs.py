@@ -1,4 +1,4 @@
-"""Start-up, threads, the largest networks, the bootstrap, and check_graph's error rate."""
+"""Start-up, the command, threads, the largest networks, the bootstrap, and check_graph's error rate."""
 
 import os
 import resource
@@ -34,6 +34,25 @@ def start_up():
             process("import causallearn.search.ConstraintBased.PC"), 3
         )
     show("A whole process", [row])
+
+
+def command():
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/alarm.csv"
+        scripts = {
+            "gsquare pc s": f"from gsquare.cli.commands import main; main(['pc', {path!r}])",
+            "pandas.read_csv s": f"import pandas; pandas.read_csv({path!r})",
+        }
+        for n_rows in 1000, 1_000_000:
+            networks.load("alarm").frame(n_rows).to_csv(path, index=False)
+            rows.append({"rows": n_rows})
+            for name, code in scripts.items():
+                words = [sys.executable, "-c", code]
+                rows[-1][name] = seconds(
+                    lambda w=words: subprocess.run(w, capture_output=True, check=True), 2
+                )
+    show("A whole process on a CSV file", rows)
 
 
 def threads():
@@ -77,6 +96,6 @@ def checking():
 
 if __name__ == "__main__":
     gsquare.pc(networks.load("asia").frame(1000))
-    for part in start_up, threads, largest, resampling, checking:
+    for part in start_up, command, threads, largest, resampling, checking:
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

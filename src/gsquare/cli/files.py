@@ -58,7 +58,8 @@ def _read_text(path: Path, dialect: Dialect) -> Any:
                 shutil.copyfileobj(source, target)
             sep, width = _sniff(plain, "\t" if dialect.sep == "tab" else dialect.sep)
             columns = {f"c{j}": "VARCHAR" for j in range(width + _SPARE_COLUMNS)}
-            return duckdb.read_csv(str(plain), sep=sep, columns=columns, **_VERBATIM).df()
+            cells = duckdb.read_csv(str(plain), sep=sep, columns=columns, **_VERBATIM)
+            return cells.to_arrow_table()
         except (UnicodeError, LookupError):
             raise ValueError(
                 f"{path} is not text in {dialect.encoding}. Name its encoding with --encoding "
@@ -134,7 +135,7 @@ def _take(column: Column, rows: Any) -> Column:
     used = np.flatnonzero(np.bincount(codes + 1, minlength=len(column.labels) + 1)[1:])
     renumbered = np.full(len(column.labels) + 1, MISSING)
     renumbered[used] = np.arange(len(used))
-    return narrowed(renumbered[codes], np.asarray(column.labels)[used])
+    return narrowed(renumbered[codes], np.asarray(column.labels, object)[used])
 
 
 def _check_layout(table: list[tuple[str, Column, bool]], path: Path, guessed: bool) -> None:
