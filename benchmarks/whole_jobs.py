@@ -1,4 +1,4 @@
-"""Start-up, the command, threads, the largest networks, the bootstrap, and check_graph's error rate."""
+"""Start-up, the command, threads, the largest networks, the bootstrap and check_graph."""
 
 import os
 import resource

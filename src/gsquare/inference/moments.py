@@ -146,10 +146,12 @@ def _covary(terms: Five, height: float, width: float, across: Floats, down: Floa
     for d in range(DEGREES):
         term, u, v = terms[d + 1], across[_LINK + d], down[_LINK + d]
         left, above, sign = across[_SUM + d], down[_SUM + d], 1.0 if d & 1 else -1.0
-        other_rows, other_columns = (height - 1) * u * u, (width - 1) * v * v
-        inside = sign * (other_rows + other_columns) + other_rows * other_columns
-        in_line = v * left * (sign + other_rows) + u * above * (sign + other_columns)
-        covariance += term * (in_line + term * inside / 2)
+        covariance += sign * term * (v * left + u * above)
+        if height * width > 1:
+            other_rows, other_columns = (height - 1) * u * u, (width - 1) * v * v
+            inside = sign * (other_rows + other_columns) + other_rows * other_columns
+            in_line = v * left * other_rows + u * above * other_columns
+            covariance += term * (in_line + term * inside / 2)
         covariance += u * v * (term * across[_CROSS + d] + above * left)
         across[_SUM + d] += width * v * term
         across[_CROSS + d] += width * v * above
