@@ -66,7 +66,7 @@ def test_each_dense_strategy_fills_the_same_table(sample, with_margins):
     truth = np.zeros(data.sizes, np.int64)
     np.add.at(truth, tuple(map(data.codes, columns)), data.weights if len(data.weights) else 1)
     strides, table = np.array(truth.strides) // 8, np.empty(truth.size, np.int64)
-    scratch = counter.scratch._replace(cell_of=np.empty(len(values), np.int64))
+    scratch = counter.scratch._replace(cell_of=counter.scratch.cell_of.astype(np.int64))
     count_with_histogram(counter.store, columns, strides, table, scratch)
     assert table.tolist() == truth.ravel().tolist()
     margins_at = np.where(with_margins & (rng.random(len(columns)) < 0.5), columns * 100, -1)
