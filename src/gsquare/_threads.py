@@ -11,6 +11,7 @@ from gsquare._checks import check_integer
 
 Chunk = TypeVar("Chunk")
 Outcome = TypeVar("Outcome")
+_VALUES_A_JOB = 1 << 22
 
 
 def thread_count(n_jobs: int) -> int:
@@ -18,6 +19,11 @@ def thread_count(n_jobs: int) -> int:
     if n_jobs != -1:
         return check_integer("n_jobs (other than -1)", n_jobs, 1)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def columns_a_job(n_rows: int) -> int:
+    """How many columns of this length are worth handing to a thread together."""
+    return max(1, _VALUES_A_JOB // n_rows)
 
 
 @functools.cache

@@ -96,8 +96,12 @@ def pvalue(x_values: Any, y_values: Any, z_values: Any = None, **options: Any) -
     if isinstance(z_values, list | tuple) and len(z_values) != n_rows:  # Columns, then, not rows.
         z_values = dict(enumerate(z_values)) if all(map(_is_sequence, z_values)) else z_values
     y, z = _columns_of("y", y_values), _columns_of("z", z_values)
-    options = {"cache_bytes": 0, "n_jobs": 1, **options}
-    return CITest(x | y | z, **options)(list(x), list(y), list(z))
+    return one_off_test(x | y | z, options)(list(x), list(y), list(z))
+
+
+def one_off_test(data: Any, options: dict[str, Any]) -> CITest:
+    """A test for a single query, which a cache or threads would only delay."""
+    return CITest(data, **{"cache_bytes": 0, "n_jobs": 1, **options})
 
 
 def _is_sequence(values: Any) -> bool:

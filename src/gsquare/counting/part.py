@@ -69,9 +69,10 @@ class Part:
             self._prepared = cache, _agreed_codes(counter.data, whole)
         (counter.cache, agreed), sums = self._prepared, np.zeros(request.n_cells, np.int64)
         memory = counter.store, counter.cache, counter.scratch
+        sizes = np.array(whole.sizes)
         for start in range(0, len(request.dense), _TABLES_A_CALL):
             subsets = request.dense[start : start + _TABLES_A_CALL].copy()
-            _add_tables(*memory, agreed, np.array(whole.sizes), subsets, sums)
+            _add_tables(*memory, agreed, sizes, subsets, sums)
         return sums, [_cells(counter, agreed, whole, subset) for subset in request.sparse]
 
 

@@ -1,6 +1,7 @@
 """Counts a table that is held in parts. Tables add across rows, so only tables move."""
 
 import functools
+import itertools
 import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -53,9 +54,7 @@ class PartitionedCounter(Tables):
         self._sizes: list[int] = data.sizes.tolist()
 
     def find_rows(self, match: Match) -> tuple[int, int]:
-        levels = {
-            j: [self.data.levels(j)[code] for code in np.flatnonzero(match[j])] for j in match
-        }
+        levels = {j: list(itertools.compress(self.data.levels(j), match[j])) for j in match}
         chunks = self._parts.map(functools.partial(Part.find_rows, levels=levels))
         starts = np.cumsum([0, *(chunk.n_rows for chunk in chunks)]).tolist()
         found = [(at, *c.made) for at, c in zip(starts, chunks, strict=False) if c.made]

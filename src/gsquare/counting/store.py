@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsquare._jit import Bytes, Indices, Ints, Shorts, Words, entry_point, equal_bits
-from gsquare._threads import for_each
+from gsquare._threads import columns_a_job, for_each
 from gsquare.data.dataset import Dataset
 
 MAX_AXES = 24  # Of a dense table.
@@ -16,7 +16,6 @@ BLOCK_WORDS = 256  # Masks and cell indices are made a block at a time, to stay 
 BLOCK_ROWS = 1024
 _MAX_BITMAP_LEVELS = 16
 _MAX_WEIGHT_BITS = 3
-_VALUES_A_JOB = 1 << 22
 
 # Rows of `Store.layout`, which has an entry for each column.
 SIZE, KEPT, FIRST_CODE, FIRST_PLANE, END_PLANE, FIRST_BITMAP = range(6)
@@ -59,7 +58,7 @@ def build_store(data: Dataset, with_bitmaps: bool, threads: int) -> Store:
     for bit in range(weight_bits):
         packed = np.packbits(weights & (1 << bit) != 0, bitorder="little")
         bitmaps[bit].view(np.uint8)[: len(packed)] = packed
-    step = max(1, _VALUES_A_JOB // data.n_rows)
+    step = columns_a_job(data.n_rows)
     starts = range(0, len(first) if weight_bits else 0, step)
     for_each(lambda start: _fill_bitmaps(store, start, start + step), starts, threads)
     return store

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gsquare._jit import Bytes, Ints, entry_point, equal_bits, kernel, popcount
-from gsquare._threads import for_each, map_all
+from gsquare._threads import columns_a_job, for_each, map_all
 from gsquare.data.codebook import Coding
 from gsquare.data.columns import MISSING, ByteColumns, Column
 
-_VALUES_A_JOB = 1 << 22
 _TILE = 256, 1024  # Rows and columns that are transposed together, within the processor's cache.
 _FEW_VALUES = 24  # Up to here, a vectorised pass for each value beats one look-up for each row.
 _LAST_BYTE = 255  # How `MISSING` reads as a byte.
@@ -39,7 +38,7 @@ def encode(
                 own[place] = columns[j].codes
         return _encode_bytes(own, weights, top_label)
 
-    codings = map_all(job, _spans(widths, max(1, _VALUES_A_JOB // n_rows)), threads)
+    codings = map_all(job, _spans(widths, columns_a_job(n_rows)), threads)
     if len(codings) > 1:
         codings = [Coding(*map(np.concatenate, zip(*codings, strict=True)))]
     return planes, np.array(first_plane), codings[0]
@@ -65,7 +64,7 @@ def _transposed(matrix: Bytes, threads: int) -> Bytes:
     tile_width = min(_TILE[1], width)
     height = _TILE[0] * _TILE[1] // tile_width
     if matrix.strides[0] == 1:
-        height, tile_width = n_rows, max(1, _VALUES_A_JOB // n_rows)
+        height, tile_width = n_rows, columns_a_job(n_rows)
 
     def copy(corner: tuple[int, int]) -> None:
         across, down = (

@@ -28,9 +28,6 @@ class Table(NamedTuple):
     def total_weight(self) -> int:
         return self.n_rows if self.weights is None else int(self.weights.sum())
 
-    def row_weights(self) -> Ints:
-        return np.ones(self.n_rows, np.int64) if self.weights is None else self.weights
-
     def take(self, columns: Sequence[int] | None = None) -> "Table":
         """A table of some of the columns, or of all."""
         if columns is None:

@@ -25,7 +25,7 @@ class Families(NamedTuple):
     masks: Ints
     scores: Floats
 
-    def take(self, rows: Ints | Flags | slice) -> "Families":
+    def take(self, rows: Ints | Flags) -> "Families":
         return Families(self.nodes[rows], self.masks[rows], self.scores[rows])
 
     def best_first(self) -> "Families":

@@ -125,8 +125,10 @@ class Search:
         """Each copy would separate the others from everything, so only one takes part."""
         required = self.constraints.required
         named = {node for arc in np.argwhere(required).tolist() for node in arc}
-        for first in set(self.copies.values()):
-            group = [first, *(copy for copy, of in self.copies.items() if of == first)]
+        groups: dict[int, list[int]] = {}
+        for copy, first in self.copies.items():
+            groups.setdefault(first, [first]).append(copy)
+        for group in groups.values():
             chosen = max(group, key=named.__contains__)  # Its required edges then speak for all.
             self.aside |= {copy: chosen for copy in group if copy != chosen}
         for copy in self.aside:

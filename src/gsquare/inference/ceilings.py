@@ -1,4 +1,4 @@
-"""Upper bounds on G²'s null mean and variance, at a tenth of the cost of the moments themselves."""
+"""Upper bounds on G²'s null mean and variance, which need no sum over a cell's counts."""
 
 import math
 

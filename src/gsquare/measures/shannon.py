@@ -10,7 +10,7 @@ import numpy as np
 
 from gsquare._jit import Ints
 from gsquare.binning.groups import number, sums
-from gsquare.citest.discrete import CITest
+from gsquare.citest.discrete import one_off_test
 from gsquare.citest.options import Options
 from gsquare.citest.support import Support
 from gsquare.data.names import Columns
@@ -36,9 +36,9 @@ def mutual_information(
 ) -> Result:
     """I(x; y | given), and its test. It also takes `CITest`'s support."""
     if isinstance(options.get("support"), Support):  # Its rules may name other columns.
-        return CITest(data, **options).test(x, y, given)
+        return one_off_test(data, options).test(x, y, given)
     table, roles = select(data, options.pop("weights", None), x=x, y=y, given=given)
-    engine = CITest(table, **{"cache_bytes": 0, "n_jobs": 1, **options}).engine
+    engine = one_off_test(table, options).engine
     return result_from(engine.outcome([*map(len, roles), *range(len(table.names))]))
 
 
