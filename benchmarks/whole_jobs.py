@@ -70,7 +70,7 @@ def largest():
         times = {
             f"{f.__name__} s": seconds(lambda f=f, d=frame: f(d)) for f in (gsquare.pc, gsquare.fci)
         }
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
         show(f"{name}, 10,000 rows", [times | {"peak GB so far": peak}])
 
 
