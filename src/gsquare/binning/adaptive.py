@@ -12,8 +12,9 @@ import numpy as np
 from scipy.special import expit
 
 from gsquare._jit import Floats, Ints
-from gsquare.binning.groups import combine, midranks, quantiles, split_until, sums
+from gsquare.binning.groups import midranks, quantiles, split_until
 from gsquare.binning.smoother import Smoother
+from gsquare.data.groups import combine, sums
 
 _TIED_SHARE = 0.01  # With more of the rows at one value, subtracting a trend would break ties.
 _FEWEST_TIED = 8

@@ -1,37 +1,18 @@
 """Weighted summaries of rows in numbered groups, and cuts that refine the groups."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gsquare._jit import Floats, Ints
-
-
-def combine(labellings: Iterable[NDArray[np.integer]], n_rows: int) -> Ints:
-    """Number the combinations of labels that occur, from 0. No label may be negative."""
-    groups = np.zeros(n_rows, np.int64)
-    for labels in labellings:
-        groups = np.unique(groups * (int(labels.max(initial=0)) + 1) + labels, return_inverse=True)[
-            1
-        ]
-    return groups
-
-
-def number(codes: Ints) -> Ints:
-    """Equal rows of `codes` get equal numbers, from 0 in sorted order."""
-    return combine(codes.T, len(codes))
-
-
-def sums(groups: Ints, values: NDArray[np.number]) -> Floats:
-    return np.asarray(np.bincount(groups, values), np.float64)
+from gsquare.data.groups import sums
 
 
 def means(groups: Ints, features: Floats, weights: Floats) -> Floats:
     """A row for each feature, a column for each group."""
-    return np.array([sums(groups, weights * feature) for feature in features]) / sums(
-        groups, weights
-    )
+    totals = [sums(groups, weights * feature) for feature in features]
+    return np.array(totals) / sums(groups, weights)
 
 
 def midranks(values: Floats, weights: Floats, groups: Ints) -> Floats:

@@ -15,8 +15,7 @@ Spread = tuple[Floats, Ints]
 
 def spread(column: Column, weights: Ints | None) -> Spread:
     """The numbers that occur in a column, rising, and the weight of each."""
-    values = np.asarray(numeric_labels(column))
-    totals = np.bincount(np.add(column.codes, 1, dtype=np.intp), weights, len(values) + 1)[1:]
+    values, totals = np.asarray(numeric_labels(column)), column.totals(weights)
     order = np.argsort(values)
     order = order[totals[order] > 0]
     return values[order], totals[order].astype(np.int64)

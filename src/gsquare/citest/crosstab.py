@@ -9,6 +9,7 @@ import numpy as np
 from gsquare._jit import Floats, Ints
 from gsquare.counting.tables import Tables
 from gsquare.data.codebook import Codebook
+from gsquare.data.groups import representatives
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +57,8 @@ class Crosstab:
     @property
     def cochran(self) -> bool:
         """Cochran's rule for trusting χ²: no cell expects under 1, at most a fifth under 5."""
-        return self.min_expected >= 1 and self.share_below_5 <= 0.2
+        expected = self.expected
+        return self.n > 0 and meets_cochran(expected[expected > 0])
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas table with a row for each cell, indexed by its levels."""
@@ -73,6 +75,10 @@ class Crosstab:
     def __repr__(self) -> str:
         verdict = "met" if self.cochran else "not met"
         return f"{self.to_frame()}\nn = {self.n:,}; Cochran's rule is {verdict}"
+
+
+def meets_cochran(expected: Floats) -> bool:
+    return bool(expected.min() >= 1 and np.mean(expected < 5) <= 0.2)
 
 
 def crosstab(counter: Tables, x: Sequence[int], y: Sequence[int], z: Sequence[int]) -> Crosstab:
@@ -93,13 +99,6 @@ def _label(
     data: Codebook, columns: Sequence[int], codes: Ints
 ) -> tuple[list[tuple[Any, ...]], Ints]:
     """The combinations of labels that occur, in order, and which of them each row of codes is."""
-    ranks, ordered = np.empty_like(codes), []
-    for axis, column in enumerate(columns):
-        order = data.level_order(column)
-        levels = data.levels(column)
-        ordered.append([levels[code] for code in order])
-        ranks[:, axis] = np.argsort(order)[codes[:, axis]]
-    distinct, inverse = np.unique(ranks, axis=0, return_inverse=True)
-    return [
-        tuple(map(list.__getitem__, ordered, row)) for row in distinct.tolist()
-    ], inverse.ravel()
+    groups, levels = data.number(columns, codes), list(map(data.levels, columns))
+    distinct = codes[representatives(groups)].tolist()
+    return [tuple(map(list.__getitem__, levels, row)) for row in distinct], groups

@@ -13,6 +13,7 @@ from gsquare.counting.tables import Tables
 from gsquare.data.dataset import Match
 
 MAX_DECLARED_CELLS = 2**24
+Rule = Mapping[Hashable, Any]
 
 
 @dataclass(frozen=True, init=False)
@@ -23,7 +24,7 @@ class Support:
     it in all of them: `Support(impossible=[{"sex": "m", "pregnant": "yes"}])`.
     """
 
-    impossible: tuple[Mapping[Hashable, Any], ...]
+    impossible: tuple[Rule, ...]
 
     def __init__(self, impossible: Iterable[Mapping[Any, Any]] | Mapping[Any, Any] = ()) -> None:
         rules = [impossible] if isinstance(impossible, Mapping) else list(impossible)
@@ -39,35 +40,43 @@ def _listed(given: Any) -> Any:
     return sorted(given, key=str) if isinstance(given, list | set | tuple | frozenset) else given
 
 
+def matches(rule: Rule, name: Hashable, levels: list[Any]) -> NDArray[np.bool_]:
+    """Which of a column's levels a rule covers: all of them, if it does not name the column."""
+    named = _named_levels(rule.get(name, levels))
+    return np.array([level in named for level in levels])
+
+
+def _named_levels(given: Any) -> list[Any]:
+    return given if isinstance(given, list) else [given]
+
+
+def check_rule(rule: Rule, counter: Tables) -> Match:
+    """For each of the rule's columns, which codes match. No row of the data may match it."""
+    data, matching = counter.data, {}
+    for name, given in rule.items():
+        column = data.names.find(name)
+        levels = data.levels(column)
+        known = levels + data.declared_levels(column)
+        for level in _named_levels(given):
+            if level not in known:
+                raise ValueError(f"Column {name!r} has no level {level!r}. {suggest(level, known)}")
+        matching[column] = matches(rule, name, levels)
+    first, count = counter.find_rows(matching)
+    if count:
+        raise ValueError(
+            f"Row {first} has {rule}, which the support declares impossible ({count:,} such "
+            "rows in all). Correct the data or the rule."
+        )
+    return {column: codes[: data.kept[column]] for column, codes in matching.items()}
+
+
 class DeclaredDof:
     """ν for any query on one dataset. With no rules, this is the full support's."""
 
     def __init__(self, support: Support, counter: Tables) -> None:
         self._data = counter.data
         self._kept: list[int] = self._data.kept.tolist()
-        self._rules = [self._compile(rule, counter) for rule in support.impossible]
-
-    def _compile(self, rule: Mapping[Hashable, Any], counter: Tables) -> Match:
-        """For each of the rule's columns, which codes match. The data must not match it."""
-        data = self._data
-        matching = {}
-        for name, given in rule.items():
-            column = data.names.find(name)
-            levels = data.levels(column)
-            known = levels + data.declared_levels(column)
-            named = given if isinstance(given, list) else [given]
-            for level in named:
-                if level not in known:
-                    hint = suggest(level, known)
-                    raise ValueError(f"Column {name!r} has no level {level!r}. {hint}")
-            matching[column] = np.array([level in named for level in levels])
-        first, count = counter.find_rows(matching)
-        if count:
-            raise ValueError(
-                f"Row {first} has {rule}, which the support declares impossible ({count:,} such "
-                "rows in all). Correct the data or the rule."
-            )
-        return {column: codes[: self._kept[column]] for column, codes in matching.items()}
+        self._rules = [check_rule(rule, counter) for rule in support.impossible]
 
     def __call__(self, x: Sequence[int], y: Sequence[int], z: Sequence[int]) -> float:
         possible, axes = self._possible([*z, *x, *y])
@@ -105,7 +114,6 @@ class DeclaredDof:
             )
         possible = np.ones(shape, np.bool_)
         for rule in rules:
-            possible[np.ix_(*(rule.get(j, np.ones(self._kept[j], np.bool_)) for j in every))] = (
-                False
-            )
+            covered = (rule.get(j, np.ones(self._kept[j], np.bool_)) for j in every)
+            possible[np.ix_(*covered)] = False
         return np.asarray(possible.any(axis=tuple(range(len(axes), len(every))))), axes

@@ -131,11 +131,11 @@ def _under_header(columns: list[Column], header: int | None, path: Path) -> dict
 
 
 def _take(column: Column, rows: Any) -> Column:
-    codes = column.codes[rows]
-    used = np.flatnonzero(np.bincount(codes + 1, minlength=len(column.labels) + 1)[1:])
+    column = column._replace(codes=column.codes[rows])
+    used = np.flatnonzero(column.totals())
     renumbered = np.full(len(column.labels) + 1, MISSING)
     renumbered[used] = np.arange(len(used))
-    return narrowed(renumbered[codes], np.asarray(column.labels, object)[used])
+    return narrowed(renumbered[column.codes], np.asarray(column.labels, object)[used])
 
 
 def _check_layout(table: list[tuple[str, Column, bool]], path: Path, guessed: bool) -> None:

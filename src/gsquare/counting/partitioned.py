@@ -19,6 +19,7 @@ from gsquare.counting.strata import strata_of_table
 from gsquare.counting.tables import MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW, Tables, cells_of
 from gsquare.data.columns import narrowed
 from gsquare.data.dataset import Dataset, Match, first_gaps, missing_value
+from gsquare.data.groups import number, representatives, sums
 from gsquare.data.names import Names
 from gsquare.data.numbers import is_real_valued
 from gsquare.data.stored.agreement import agree, needs_fixed_bins, outline_of
@@ -107,10 +108,10 @@ class PartitionedCounter(Tables):
         for row, start, subset in zip(rows, starts, dense, strict=False):
             row[: 2 + len(subset)] = start, len(subset), *subset
         ask = functools.partial(Part.count, request=Request(rows, starts[-1], sparse))
-        sums, cells = self._parts.total(ask, _add, self._agreement)
+        flat, cells = self._parts.total(ask, _add, self._agreement)
         tables: dict[Subset, Counts] = dict(zip(sparse, cells, strict=True))
         for subset, start, stop in zip(dense, starts, starts[1:], strict=False):
-            tables[subset] = sums[start:stop].reshape([self._sizes[j] for j in subset]).copy()
+            tables[subset] = flat[start:stop].reshape([self._sizes[j] for j in subset]).copy()
         with self._lock:
             self._misses += len(tables)
             self._cache.update(
@@ -154,15 +155,13 @@ def _merge(a: Cells, b: Cells) -> Cells:
     if not len(a[1]) or not len(b[1]):
         return a if len(a[1]) else b
     codes, counts = np.concatenate([a[0], b[0]]), np.concatenate([a[1], b[1]])
-    order = np.lexsort(codes.T)
-    codes = codes[order]
-    starts = np.flatnonzero(np.append(True, (codes[1:] != codes[:-1]).any(axis=1)))
-    if len(starts) > MAX_TABLE_SIZE:
+    cells = number(codes[:, ::-1])
+    if cells.max() >= MAX_TABLE_SIZE:
         raise ValueError(
             f"A test's {codes.shape[1]} columns take over {MAX_TABLE_SIZE:,} combinations, the "
             "limit for data that is read in parts. Condition on fewer, or set max_depth."
         )
-    return codes[starts], np.add.reduceat(counts[order], starts)
+    return codes[representatives(cells)], sums(cells, counts).astype(np.int64)
 
 
 @entry_point

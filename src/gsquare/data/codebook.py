@@ -8,6 +8,7 @@ import numpy as np
 
 from gsquare._jit import Floats, Ints
 from gsquare.data.columns import MISSING, Labels, as_list
+from gsquare.data.groups import combine
 from gsquare.data.names import Names
 
 MISSING_POLICIES = ("drop", "category", "raise")
@@ -82,3 +83,8 @@ class Codebook:
             return level is None, type(level).__name__, str(level)
 
         return sorted(range(len(levels)), key=key)
+
+    def number(self, columns: Sequence[int], codes: Ints) -> Ints:
+        """Number the distinct rows of these columns' `codes`, following each `level_order`."""
+        places = (np.argsort(self.level_order(j)) for j in columns)
+        return combine(map(np.take, places, codes.T), len(codes))

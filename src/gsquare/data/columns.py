@@ -19,6 +19,10 @@ class Column(NamedTuple):
     labels: Sequence[Any] | NDArray[Any]
     declared: bool = False  # The labels come from a categorical type, not from the values.
 
+    def totals(self, weights: NDArray[np.int64] | None = None) -> NDArray[Any]:
+        """The number of rows that hold each label, or their total weight."""
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), weights, len(self.labels) + 1)[1:]
+
 
 class Labels(NamedTuple):
     """A `Column` without its rows."""

@@ -75,16 +75,13 @@ class Reference:
     ) -> None:
         check_choice("estimator", estimator, _ESTIMATORS)
         table, self.groups = select(data, x=x, y=y, given=given)
-        self._labels, self._kind, self._k = (
-            table.names.labels,
-            _ESTIMATORS[estimator],
-            check_integer("k", k, 1),
-        )
+        self._labels, self._kind = table.names.labels, _ESTIMATORS[estimator]
+        self._k = check_integer("k", k, 1)
         self._codes: list[dict[Any, int]] = []
         for label, column in zip(self._labels, table.columns, strict=True):
             if estimator == "discrete":
                 check_categorical(label, column)
-                used = np.flatnonzero(np.bincount(column.codes + 1)[1:])
+                used = np.flatnonzero(column.totals())
                 levels = as_list(column.labels)
                 self._codes.append({levels[i]: code for code, i in enumerate(used, 1)})
         self._scale = np.ones(len(self._labels))

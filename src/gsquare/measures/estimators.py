@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from scipy.special import digamma
 
 from gsquare._jit import Floats
+from gsquare.data.groups import compact
 
 
 def _terms(x: list[int], y: list[int], z: list[int]) -> list[tuple[int, list[int]]]:
@@ -27,7 +28,8 @@ class Discrete:
             # Each column in turn maps (combination so far, code) to the next combination.
             combination, steps = np.ones(len(codes), np.int64), []
             for j in columns:
-                keys, combination = _compact(combination * self._bases[j] + codes[:, j])
+                keys, combination = compact(combination * self._bases[j] + codes[:, j])
+                combination += 1  # 0 is kept for combinations that were never seen.
                 steps.append((j, keys))
             with np.errstate(divide="ignore"):
                 self._tables.append((sign, steps, np.log(np.bincount(combination))))
@@ -43,15 +45,6 @@ class Discrete:
             with np.errstate(invalid="ignore"):
                 local += sign * log_counts[combination]
         return local
-
-
-def _compact(keys: Any) -> tuple[Any, Any]:
-    """The distinct keys, and each key's place among them, from 1."""
-    if keys.max() > 4 * len(keys):
-        distinct, inverse = np.unique(keys, return_inverse=True)
-        return distinct, inverse + 1
-    present = np.bincount(keys) > 0
-    return np.flatnonzero(present), present.cumsum()[keys]
 
 
 class Gaussian:
@@ -81,16 +74,11 @@ class Neighbours:
         if len(points) <= k:
             raise ValueError(f"k={k} needs more than {k} reference rows; there are {len(points)}.")
         self._k, self._n, self._joint = k, len(points), KDTree(points, balanced_tree=False)
-        self._margins: list[tuple[int, list[int], Any]] = [
-            (
-                sign,
-                columns,
-                KDTree(points[:, columns])
-                if len(columns) > 1
-                else np.sort(points[:, columns], axis=0),
-            )
-            for sign, columns in _terms(x, y, z)[1:]
-        ]
+        self._margins: list[tuple[int, list[int], Any]] = []
+        for sign, columns in _terms(x, y, z)[1:]:
+            margin = points[:, columns]
+            index = KDTree(margin) if len(columns) > 1 else np.sort(margin, axis=0)
+            self._margins.append((sign, columns, index))
 
     def __call__(self, points: Floats, own: bool) -> Floats:
         """If the points are the reference's `own`, each is left out of its neighbours."""

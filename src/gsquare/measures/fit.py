@@ -15,12 +15,13 @@ import numpy as np
 
 from gsquare._checks import check_choice, check_integer, suggest
 from gsquare._jit import Floats, Ints
-from gsquare.binning.groups import number
+from gsquare.citest.crosstab import meets_cochran
 from gsquare.citest.options import Options, SupportOption
-from gsquare.citest.support import DeclaredDof, Support
+from gsquare.citest.support import Rule, Support, check_rule, matches
 from gsquare.counting.counter import Counter
 from gsquare.counting.tables import MAX_TABLE_SIZE
 from gsquare.data.dataset import Dataset
+from gsquare.data.groups import number, representatives
 from gsquare.data.names import Columns
 from gsquare.inference.result import Result, chi2_result
 from gsquare.measures.samples import Sample, grid, infer, select
@@ -54,10 +55,8 @@ def goodness_of_fit(
             f"{level!r} occurs in {x!r}, but the reference gives it no chance. "
             + suggest(level, chances)
         )
-    counts, shares = (
-        np.array([[seen.get(level, 0) for level in chances]]),
-        np.array([list(chances.values())]),
-    )
+    counts = np.array([[seen.get(level, 0) for level in chances]])
+    shares = np.array([list(chances.values())])
     if not check_integer("fitted", fitted, 0):
         return _against(counts, shares, sample.options)
     expected, dof = shares * counts.sum(), len(chances) - 1 - fitted
@@ -65,7 +64,7 @@ def goodness_of_fit(
         raise ValueError(
             f'fitted={fitted} needs more than {fitted + 1} levels, and calibration="chi2".'
         )
-    if expected.min() < 1 or np.mean(expected < 5) > 0.2:
+    if not meets_cochran(expected):
         raise ValueError(
             "With fitted parameters only χ² applies, and this table is too sparse for it (the "
             f"smallest expected count is {expected.min():.2g}). Merge rare levels."
@@ -104,12 +103,13 @@ def entropy_deficit(
     `support` is the levels that x could take: the "full" set, unused declared ones too; those
     "observed" in the stratum; or those of the full set that a `Support` allows there.
     """
-    rules: Sequence[Mapping[Hashable, Any]] = ()
+    rules: Sequence[Rule] = ()
     if isinstance(support, Support):
         rules = support.impossible
         ruled = list({name: None for rule in rules for name in rule}) or x
         checked = Dataset(select(data, options.get("weights"), columns=ruled)[0])
-        DeclaredDof(support, Counter(checked, 0, with_bitmaps=False))  # Refuses a broken rule.
+        for rule in rules:
+            check_rule(rule, Counter(checked, 0, with_bitmaps=False))
     else:
         check_choice("support", support, ("full", "observed"))
     sample = Sample(data, options, x=x, given=given)
@@ -123,22 +123,17 @@ def entropy_deficit(
     places = [np.array([ranks[j].get(level, 0) for level in dataset.levels(j)]) for j in x_columns]
     counts[strata, *(place[codes] for place, codes in zip(places, xs.T, strict=True))] = totals
     allowed = counts > 0 if support == "observed" else np.ones(counts.shape, np.bool_)
-    examples = zs[np.unique(strata, return_index=True)[1]]
+    examples = zs[representatives(strata)]
     for rule in (rule for rule in rules if rule.keys() <= set(dataset.names.labels)):
         in_strata = np.ones(len(examples), np.bool_)
         for j, codes in zip(z_columns, examples.T, strict=True):
-            in_strata &= _matches(rule, dataset.names.labels[j], dataset.levels(j))[codes]
-        in_x = (_matches(rule, dataset.names.labels[j], levels[j]) for j in x_columns)
+            in_strata &= matches(rule, dataset.names.labels[j], dataset.levels(j))[codes]
+        in_x = (matches(rule, dataset.names.labels[j], levels[j]) for j in x_columns)
         allowed[np.ix_(in_strata, *in_x)] = False
     shares = allowed.reshape(len(allowed), -1)
     return _against(
         counts.reshape(shares.shape), shares / shares.sum(axis=1, keepdims=True), sample.options
     )
-
-
-def _matches(rule: Mapping[Hashable, Any], name: Hashable, levels: list[Any]) -> Any:
-    named = rule.get(name, levels)
-    return np.array([level in (named if isinstance(named, list) else [named]) for level in levels])
 
 
 def _all_levels(data: Dataset, column: int) -> list[Any]:

@@ -13,7 +13,6 @@ from scipy.special import rel_entr
 
 from gsquare._checks import check_integer
 from gsquare._jit import Floats
-from gsquare.binning.groups import number
 from gsquare.data.names import Columns, Names
 from gsquare.data.stored.lazy import open_table
 from gsquare.measures.samples import Sample
@@ -170,11 +169,7 @@ def _joint(data: Any, groups: Groups, given: Columns, options: dict[str, Any]) -
         )
     sample = Sample(data, options, **roles)
     codes, counts = sample.cells()
-    ranks = [np.argsort(sample.data.level_order(j)) for j in range(len(sample.data.names))]
-    for part, group in zip(codes, sample.groups, strict=True):
-        for column, j in zip(part.T, group, strict=True):
-            column[:] = ranks[j][column]
-    places = tuple(map(number, codes))
+    places = tuple(map(sample.data.number, sample.groups, codes))
     shape = [int(place.max()) + 1 for place in places]
     if math.prod(shape) > MAX_CELLS:
         raise ValueError(
