@@ -1,7 +1,6 @@
 """The conditional-independence test for continuous and mixed columns."""
 
 import dataclasses
-import functools
 import hashlib
 from collections.abc import Hashable
 from typing import Any, Literal, Self
@@ -11,16 +10,15 @@ import numpy as np
 from gsquare._checks import check_choice, check_integer, refuse_unknown_options
 from gsquare._jit import Floats, Ints
 from gsquare._threads import thread_count
-from gsquare.binning.kinds import continuous_columns
-from gsquare.binning.quantile import with_bins
-from gsquare.binning.survey import find_continuous, find_cuts
+from gsquare.binning.quantile import bin_changes, find_cuts
 from gsquare.citest.base import BaseTest, open_engine
 from gsquare.citest.discrete import CITest
 from gsquare.citest.options import Options
 from gsquare.citest.support import Support
+from gsquare.data.kinds import Kind, find_continuous
 from gsquare.data.names import Columns
 from gsquare.data.numbers import numeric_values
-from gsquare.data.stored.agreement import needs_fixed_bins, outline_of
+from gsquare.data.stored.agreement import needs_fixed_bins
 from gsquare.data.stored.lazy import LazyTable, open_table
 
 _QUANTILE_BINS = 5
@@ -76,9 +74,9 @@ class DiscCITest(BaseTest):
         cuts = find_cuts(table, found, n_bins or _QUANTILE_BINS, threads)
         labels = table.names.labels
         named = {labels[j]: own for j, own in zip(found, cuts, strict=True)}
-        declared = {labels[j] for j in table.names.find_all(categorical)}
-        step = functools.partial(with_bins, named, declared)
-        fixed = table.then(step) if isinstance(table, LazyTable) else settings.encode(step(table))
+        nominal = {labels[j] for j in table.names.find_all(categorical)}
+        table = table.changed(bin_changes(named, nominal))
+        fixed = table if isinstance(table, LazyTable) else settings.encode(table)
         self.__setstate__((fixed, settings, values, named, n_bins))
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -131,8 +129,8 @@ def suitable_test(data: Any, **options: Any) -> BaseTest:
         return DiscCITest(table, **options)
     if isinstance(table, LazyTable) and not table.wide:
         test = CITest(table, **options)  # Its levels tell, without a second pass over the rows.
-        if found := continuous_columns(outline_of(test.engine.whole().data)):
-            raise needs_fixed_bins(test.names[found[0]])
+        if Kind.CONTINUOUS in (kinds := test.engine.whole().data.kinds):
+            raise needs_fixed_bins(test.names[kinds.index(Kind.CONTINUOUS)])
         return test
-    mixed = find_continuous(table, None, None, thread_count(options.get("n_jobs", -1)))
+    mixed = find_continuous(table, threads=thread_count(options.get("n_jobs", -1)))
     return (DiscCITest if mixed else CITest)(table, **options)

@@ -41,19 +41,18 @@ def open_parquet(
         return table
     labels: dict[str, dict[Any, None]] = {name: {} for name in text}
     threads = thread_count(flags["n_jobs"])
-    for found in table.select(table.names.find_all(text)).survey(_labels, threads):
+    for found in table.select(table.names.find_all(text)).map_chunks(_labels, threads):
         for name, own in zip(text, found, strict=True):
             labels[name] |= own
     cleaned = clean_columns(
         {name: Column(np.arange(len(own)), list(own)) for name, own in labels.items()}, spelling
     )
-    readings = {
-        name: dict(
-            zip(labels[name], map([*as_list(new.labels), None].__getitem__, new.codes), strict=True)
-        )
-        for name, new in cleaned.items()
-    }
-    return table.then(functools.partial(_clean, readings))
+    changes = {}
+    for name, new in cleaned.items():
+        values = [*as_list(new.labels), None]
+        readings = {old: values[code] for old, code in zip(labels[name], new.codes, strict=True)}
+        changes[name] = functools.partial(_clean, name, readings)
+    return table.changed(changes)
 
 
 def _connect(address: str | None) -> Any:
@@ -79,10 +78,5 @@ def _labels(chunk: Table) -> list[dict[Any, None]]:
     return [dict.fromkeys(column.labels) for column in chunk.columns]
 
 
-def _clean(readings: dict[Any, dict[Hashable, Any]], table: Table) -> Table:
-    columns = list(table.columns)
-    for j, name in enumerate(table.names.labels):
-        if name in readings:
-            values = np.array([readings[name][label] for label in columns[j].labels], object)
-            columns[j] = relabelled(columns[j], values, name)
-    return table._replace(columns=columns)
+def _clean(name: str, readings: dict[Hashable, Any], column: Column) -> Column:
+    return relabelled(column, np.array([readings[label] for label in column.labels], object), name)

@@ -58,9 +58,9 @@ def clean_columns(columns: dict[str, Column], spelling: Spelling) -> dict[str, C
             _check_not_numbers(name, labels, spelling)
             values = np.array(_settle_case(name, labels, spelling.case), object)
         codes, distinct = pd.factorize(values)
-        cleaned[name] = narrowed(
-            np.append(codes, MISSING)[columns[name].codes], distinct, columns[name].declared
-        )
+        old = columns[name]
+        codes = np.append(codes, MISSING)[old.codes]
+        cleaned[name] = narrowed(codes, distinct, old.declared, old.ordered)
     return cleaned
 
 

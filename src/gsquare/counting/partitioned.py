@@ -21,10 +21,9 @@ from gsquare.data.columns import narrowed
 from gsquare.data.dataset import Dataset, Match, first_gaps, missing_value
 from gsquare.data.groups import number, representatives, sums
 from gsquare.data.names import Names
-from gsquare.data.numbers import is_real_valued
-from gsquare.data.stored.agreement import agree, needs_fixed_bins, outline_of
+from gsquare.data.stored.agreement import agree
 from gsquare.data.stored.lazy import LazyTable
-from gsquare.data.stored.parts import Shelf, make_parts
+from gsquare.data.stored.parts import SpillFile, make_parts
 from gsquare.data.table import Table
 
 Subset = tuple[int, ...]  # Columns, rising.
@@ -38,13 +37,10 @@ class PartitionedCounter(Tables):
 
     def __init__(self, table: LazyTable, missing: str, cache_bytes: int, threads: int) -> None:
         self._table, self._threads = table, threads
-        make = functools.partial(Part, shelf=None if table.client else Shelf())
+        make = functools.partial(Part, spill=None if table.client else SpillFile())
         self._parts = make_parts(table, make, threads)
         summaries = [c.made for c in self._parts.map(Part.summarise) if c.made is not None]
         self.data = data = agree(summaries, missing)
-        for name, column in zip(data.names.labels, outline_of(data).columns, strict=True):
-            if is_real_valued(column):
-                raise needs_fixed_bins(name)
         if missing == "raise" and (gaps := first_gaps(data)):
             raise missing_value(data, gaps, self.find_rows(gaps)[0])
         self.size_limit = MAX_TABLE_SIZE_A_ROW * MAX_TABLE_SIZE

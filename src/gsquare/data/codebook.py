@@ -1,5 +1,6 @@
 """What is known about a table's columns without its rows: their levels, codes and totals."""
 
+import functools
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple
@@ -7,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gsquare._jit import Floats, Ints
-from gsquare.data.columns import MISSING, Labels, as_list
-from gsquare.data.groups import combine
+from gsquare.data.columns import MISSING, SMALL_CODES, Labels, as_list
+from gsquare.data.groups import combine, compact, representatives
+from gsquare.data.kinds import Kind, Profile, default_max_levels, kind_of
 from gsquare.data.names import Names
 
 MISSING_POLICIES = ("drop", "category", "raise")
@@ -20,6 +22,14 @@ class Coding(NamedTuple):
     sizes: Ints
     totals: Ints
     label_of_code: Ints  # A place among the column's labels, or `MISSING`, which comes last.
+
+
+def _label_ranks(labels: Labels) -> Ints:
+    """Each label's place in their order, if they have one; then an entry for `MISSING`."""
+    ranks = np.full(len(labels.values) + 1, MISSING)
+    if (keys := labels.sort_keys()) is not None:
+        ranks[keys.argsort()] = np.arange(len(keys))
+    return ranks
 
 
 class Codebook:
@@ -60,6 +70,40 @@ class Codebook:
         sums = np.add.reduceat(totals * np.log(np.maximum(totals, 1)), self.first_code)
         return np.log(n) - sums / n
 
+    @property
+    def _shares_labels(self) -> bool:
+        """Whether one `Labels` serves every column, as it does for a matrix of bytes."""
+        return self._labels[0] is self._labels[-1]
+
+    def profile(self, column: int) -> Profile:
+        present = self.sizes[column] - self.has_missing[column]
+        labels = self._labels[column]._replace(values=self.levels(column)[:present])
+        return Profile.of(labels, int(self.totals_of(column)[:present].sum()))
+
+    @functools.cached_property
+    def kinds(self) -> list[Kind]:
+        return self.find_kinds(default_max_levels(self.total_weight))
+
+    def find_kinds(self, max_levels: float) -> list[Kind]:
+        # Columns of bytes that have equally many levels are of one kind.
+        groups = compact(self.sizes)[1] if self._shares_labels else np.arange(len(self.sizes))
+        kinds = [kind_of(self.profile(j), max_levels) for j in representatives(groups)]
+        return list(np.array(kinds, object)[groups])
+
+    @functools.cached_property
+    def ranks(self) -> Ints:
+        """Each code's place in its column's order; -1 for "missing", and if there is no order."""
+        keys = self._label_of_code.copy()  # Small codes are in order as they are.
+        for j, labels in enumerate(self._labels[:1] if self._shares_labels else self._labels):
+            if labels.values is not SMALL_CODES or labels.declared:
+                own = keys[self.first_code[j] :][: None if self._shares_labels else self.sizes[j]]
+                own[:] = _label_ranks(labels)[own]
+        column = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        order = np.lexsort((keys, keys == MISSING, column))
+        ranks = np.empty_like(keys)
+        ranks[order] = np.arange(len(keys)) - self.first_code[column]
+        return np.where(keys == MISSING, MISSING, ranks)
+
     def levels(self, column: int) -> list[Any]:
         """The label of each code; None stands for missing."""
         start = self.first_code[column]
@@ -68,8 +112,11 @@ class Codebook:
 
     def declared_levels(self, column: int) -> list[Any]:
         """The categories of a categorical column, used or not; otherwise none."""
-        values, declared = self._labels[column]
+        values, declared, _ = self._labels[column]
         return as_list(values) if declared else []
+
+    def declares_order(self, column: int) -> bool:
+        return self._labels[column].ordered
 
     def level_order(self, column: int) -> list[int]:
         """The codes as people list them: as declared or else sorted, and missing last."""

@@ -1,7 +1,10 @@
 """One column in gsquare's own form, and how arrays of each kind become one."""
 
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from datetime import date, time, timedelta
+from decimal import Decimal
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +13,7 @@ from numpy.typing import NDArray
 MISSING = -1
 SMALL_CODES = range(127)
 _BLOCK_VALUES = 1 << 16  # A block and its copies stay in the processor's cache.
+_ORDERED_TYPES = Real, Decimal, np.bool_, np.datetime64, date, time, timedelta
 
 
 class Column(NamedTuple):
@@ -18,6 +22,7 @@ class Column(NamedTuple):
     codes: NDArray[np.signedinteger]
     labels: Sequence[Any] | NDArray[Any]
     declared: bool = False  # The labels come from a categorical type, not from the values.
+    ordered: bool = False  # That type lists its labels from lowest to highest.
 
     def totals(self, weights: NDArray[np.int64] | None = None) -> NDArray[Any]:
         """The number of rows that hold each label, or their total weight."""
@@ -29,6 +34,21 @@ class Labels(NamedTuple):
 
     values: Sequence[Any] | NDArray[Any]
     declared: bool = False
+    ordered: bool = False
+
+    def sort_keys(self) -> NDArray[Any] | None:
+        """A value for each label that sorts as the labels do; None if they have no order."""
+        values = self.values
+        if self.declared:
+            return np.arange(len(values)) if self.ordered else None
+        if isinstance(values, np.ndarray) and values.dtype.kind in "biufmM":
+            return values
+        if not all(isinstance(value, _ORDERED_TYPES) for value in values):
+            return None
+        try:
+            return np.argsort(sorted(range(len(values)), key=values.__getitem__))
+        except TypeError:  # Numbers mixed with dates, say.
+            return None
 
 
 class ByteColumns(Sequence[Column]):
@@ -53,17 +73,23 @@ def as_list(labels: Any) -> list[Any]:
     return list(labels.tolist() if plain else labels)
 
 
-def narrowed(codes: NDArray[Any], labels: Any, declared: bool = False) -> Column:
+def narrowed(
+    codes: NDArray[Any], labels: Any, declared: bool = False, ordered: bool = False
+) -> Column:
     narrowest = np.int8 if len(labels) <= len(SMALL_CODES) else np.int32
-    return Column(codes.astype(narrowest), labels, declared)
+    return Column(codes.astype(narrowest), labels, declared, ordered)
+
+
+def same_order(listings: Iterable[Sequence[Any]]) -> bool:
+    """Whether the parts of a column list the same labels in the same order, if they list any."""
+    return len({tuple(labels) for labels in listings if labels}) <= 1
 
 
 def relabelled(column: Column, values: Any, name: Hashable) -> Column:
     """The column with `values` for labels. Those that are equal merge, and nulls are missing."""
-    codes, labels, _ = factorize(values, name)
-    return Column(
-        np.append(codes, codes.dtype.type(MISSING))[column.codes], labels, column.declared
-    )
+    merged = factorize(values, name)
+    codes = np.append(merged.codes, merged.codes.dtype.type(MISSING))[column.codes]
+    return column._replace(codes=codes, labels=merged.labels)
 
 
 def from_matrix(matrix: NDArray[Any], names: Sequence[Hashable]) -> list[Column]:
@@ -145,10 +171,16 @@ def from_arrow(array: Any, name: Hashable) -> Column:
         raise _not_categories(name, error) from None
     codes = encoded.indices.cast(pa.int32(), safe=False)
     codes = codes.fill_null(MISSING) if codes.null_count else codes
-    column = narrowed(codes.to_numpy(), labels := encoded.dictionary.to_pylist(), declared)
+    ordered = declared and kind.ordered and chunks_agree(array)
+    column = narrowed(codes.to_numpy(), labels := encoded.dictionary.to_pylist(), declared, ordered)
     if len({label for label in labels if label is not None and label == label}) < len(labels):
         return relabelled(column, np.array(labels, object), name)
     return column
+
+
+def chunks_agree(array: Any) -> bool:
+    """Whether the chunks of a pyarrow dictionary array share one order."""
+    return same_order(chunk.dictionary.to_pylist() for chunk in array.chunks)
 
 
 def _not_categories(name: Hashable, error: Exception) -> TypeError:

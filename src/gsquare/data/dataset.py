@@ -12,7 +12,9 @@ from gsquare._jit import Indices, Ints
 from gsquare.data.codebook import Codebook
 from gsquare.data.columns import MISSING, ByteColumns, Column, Labels, narrowed
 from gsquare.data.encoding import encode
-from gsquare.data.numbers import is_real_valued
+from gsquare.data.kinds import is_real_valued
+from gsquare.data.numbers import check_weight_count, read_weights
+from gsquare.data.sources import read_column
 from gsquare.data.table import Table, weighted_table
 
 MAX_LEVELS = 2**24 - 1
@@ -31,7 +33,7 @@ class Dataset(Codebook):
         if isinstance(columns, ByteColumns):
             labels = [Labels(np.arange(256).astype(columns.matrix.dtype))] * len(columns)
         else:
-            labels = [Labels(column.labels, column.declared) for column in columns]
+            labels = [Labels(column.labels, column.declared, column.ordered) for column in columns]
         self.weights = np.empty(0, np.int64) if table.weights is None else table.weights
         self.planes, self.first_plane, coding = encode(columns, table.n_rows, self.weights, threads)
         super().__init__(table.names, labels, coding, table.n_rows, missing)
@@ -42,9 +44,12 @@ class Dataset(Codebook):
     def row_weights(self) -> Ints:
         return self.weights if len(self.weights) else np.ones(self.n_rows, np.int64)
 
-    def reweighted(self, weights: Ints) -> "Dataset":
+    def reweighted(self, weights: Any) -> "Dataset":
         """The same codes, shared and not copied, with other weights. These may be zero."""
+        weights = read_weights(read_column(weights, "weights"), "weights")
+        check_weight_count(weights, self.n_rows)
         other = copy.copy(self)
+        other.kinds = self.kinds  # A resample must not change a column's kind.
         other.weights, other.totals = weights, np.zeros_like(self.totals)
         for column, start in enumerate(self.first_code):
             totals = np.bincount(self.codes(column), weights)
@@ -66,9 +71,10 @@ class Dataset(Codebook):
         return codes
 
     def column(self, column: int) -> Column:
-        """One column by itself, labelled by its codes."""
+        """One column by itself, labelled by its codes, which have no order."""
         codes, kept = self.codes(column), int(self.kept[column])
-        return narrowed(np.where(codes < kept, codes.view(np.int32), MISSING), range(kept))
+        signed = np.where(codes < kept, codes.view(np.int32), MISSING)
+        return narrowed(signed, range(kept), declared=True)
 
     def as_table(self) -> Table:
         columns = list(map(self.column, range(len(self.names))))

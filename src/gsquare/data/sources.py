@@ -66,7 +66,7 @@ def _read_pandas(values: Any, name: Hashable) -> Column:
     if isinstance(values, np.ndarray):
         return from_matrix(values[:, np.newaxis], [name])[0]
     if is_a(values, "pandas", "Categorical"):
-        return Column(values.codes, values.categories, declared=True)
+        return Column(values.codes, values.categories, declared=True, ordered=bool(values.ordered))
     return factorize(values, name)
 
 

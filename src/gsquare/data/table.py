@@ -1,6 +1,6 @@
 """A validated table: named columns of one length, and the weights of its rows."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from gsquare._jit import Ints
 from gsquare.data.columns import ByteColumns, Column
 from gsquare.data.names import Names
-from gsquare.data.numbers import check_total_weight, read_weights
+from gsquare.data.numbers import check_total_weight, check_weight_count, read_weights
 from gsquare.data.sources import read_column, read_table
 
 MAX_ROWS = 2**31 - 1
@@ -36,6 +36,13 @@ class Table(NamedTuple):
         if isinstance(self.columns, ByteColumns):
             return self._replace(names=names, columns=ByteColumns(self.columns.matrix[:, columns]))
         return self._replace(names=names, columns=[self.columns[j] for j in columns])
+
+    def changed(self, changes: Mapping[Any, Callable[[Column], Column]]) -> "Table":
+        """The table with a function applied to each column that has one, by its name."""
+        if changes.keys().isdisjoint(self.names.labels):
+            return self
+        pairs = zip(self.names.labels, self.columns, strict=True)
+        return self._replace(columns=[changes[n](c) if n in changes else c for n, c in pairs])
 
 
 def load_table(data: Any, weights: Any = None, min_columns: int = 2) -> Table:
@@ -98,6 +105,6 @@ def _check_rows(labels: list[Hashable], columns: Sequence[Column], weights: Ints
         raise ValueError("The data has no rows. Expected one row for each sample.")
     if n_rows > MAX_ROWS:
         raise ValueError(f"{n_rows:,} rows exceed the limit of {MAX_ROWS:,}. Use weights.")
-    if weights is not None and len(weights) != n_rows:
-        raise ValueError(f"There are {len(weights)} weights for {n_rows} rows: give one a row.")
+    if weights is not None:
+        check_weight_count(weights, n_rows)
     return n_rows

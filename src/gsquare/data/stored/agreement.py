@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gsquare.data.codebook import Codebook, Coding
-from gsquare.data.columns import MISSING, ByteColumns, Column, Labels
+from gsquare.data.columns import MISSING, ByteColumns, Labels, same_order
 from gsquare.data.dataset import Dataset
+from gsquare.data.kinds import is_real_valued
 from gsquare.data.names import Names
-from gsquare.data.numbers import FEW_ROWS, check_total_weight, is_real_valued
+from gsquare.data.numbers import check_total_weight
+from gsquare.data.stored.base import MAX_LEVELS_IN_PARTS
 from gsquare.data.table import Table
-
-MAX_LEVELS_IN_PARTS = 100_000
 
 
 class Summary(NamedTuple):
@@ -23,12 +23,15 @@ class Summary(NamedTuple):
     n_rows: int
     totals: list[dict[Any, int]]  # By level; None is missing.
     declared: list[list[Any]]
+    ordered: list[bool]
 
 
 def summarise(data: Dataset) -> Summary:
     columns = range(len(data.names))
     totals = [dict(zip(data.levels(j), data.totals_of(j).tolist(), strict=True)) for j in columns]
-    return Summary(data.names.labels, data.n_rows, totals, list(map(data.declared_levels, columns)))
+    declared = list(map(data.declared_levels, columns))
+    ordered = list(map(data.declares_order, columns))
+    return Summary(data.names.labels, data.n_rows, totals, declared, ordered)
 
 
 def agree(summaries: Sequence[Summary], missing: str) -> Codebook:
@@ -45,12 +48,18 @@ def agree(summaries: Sequence[Summary], missing: str) -> Codebook:
             check_levels(name, len(seen))
         values = [level for level in declared | seen if level is not None]
         used = [i for i, level in enumerate(values) if level in seen] + [MISSING] * (None in seen)
-        labels.append(Labels(values, bool(declared)))
+        ordered = all(summary.ordered[j] for summary in summaries)
+        ordered = ordered and same_order(summary.declared[j] for summary in summaries)
+        labels.append(Labels(values, bool(declared), ordered))
         sizes.append(len(used))
         totals += (seen[None if i == MISSING else values[i]] for i in used)
         label_of_code += used
     coding = Coding(*(np.array(each, np.int64) for each in (sizes, totals, label_of_code)))
-    return Codebook(names, labels, coding, sum(summary.n_rows for summary in summaries), missing)
+    data = Codebook(names, labels, coding, sum(summary.n_rows for summary in summaries), missing)
+    for j, name in enumerate(names.labels):
+        if data.profile(j).real_valued:
+            raise needs_fixed_bins(name)
+    return data
 
 
 def check_part(table: Table) -> None:
@@ -58,7 +67,7 @@ def check_part(table: Table) -> None:
     if isinstance(table.columns, ByteColumns):
         return
     for name, column in zip(table.names.labels, table.columns, strict=True):
-        if is_real_valued(column, FEW_ROWS):
+        if is_real_valued(column, whatever_follows=True):
             raise needs_fixed_bins(name)
         check_levels(name, len(column.labels))
 
@@ -78,18 +87,3 @@ def needs_fixed_bins(name: Hashable) -> ValueError:
         'binning="quantile" to DiscCITest or to the search (--binning quantile), load a sample '
         "that fits in memory, or name the column as categorical."
     )
-
-
-def outline(names: Names, columns: Sequence[tuple[Labels, int]], total_weight: int) -> Table:
-    """A stand-in on which to judge kinds of column, from their labels and observed rows."""
-    stubs = [Column(np.zeros(min(n, FEW_ROWS), np.int8), *labels) for labels, n in columns]
-    return Table(names, stubs, np.array([total_weight]), None)
-
-
-def outline_of(data: Codebook) -> Table:
-    columns = []
-    for j in range(len(data.names)):
-        present = data.sizes[j] - data.has_missing[j]
-        labels = Labels(data.levels(j)[:present], bool(data.declared_levels(j)))
-        columns.append((labels, int(data.totals_of(j)[:present].sum())))
-    return outline(data.names, columns, data.total_weight)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 BLOCK_VALUES = 1 << 24
+MAX_LEVELS_IN_PARTS = 100_000
 _CHUNK_VALUES = 1 << 25
 _CHUNK_ROWS = 1 << 10, 1 << 20
 _BLOCK_COLUMNS = 16, 4096

@@ -3,13 +3,14 @@
 import functools
 import os
 import sys
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from gsquare._threads import map_all
+from gsquare.data.columns import Column
 from gsquare.data.names import Names
 from gsquare.data.sources import is_a, read_table
 from gsquare.data.stored.arrays import DaskArray, DaskFrame, MappedArray
@@ -140,6 +141,9 @@ class LazyTable:
     def then(self, step: Step) -> "LazyTable":
         return replace(self, steps=(*self.steps, step))
 
+    def changed(self, changes: Mapping[Any, Callable[[Column], Column]]) -> "LazyTable":
+        return self.then(functools.partial(Table.changed, changes=changes))
+
     def take(self, columns: Sequence[int] | None = None) -> Table:
         """All the rows of some columns, or of all, in memory."""
         chosen = range(len(self.names)) if columns is None else columns
@@ -159,13 +163,20 @@ class LazyTable:
             raise ValueError("The weights sum to 0; the sum must be above 0.")
         return [chunk.made for chunk in chunks]
 
+    def map_columns(self, make: Callable[[Table], list[Made]], threads: int) -> list[Made]:
+        """A value for each column, from a function that gives those of a block of columns."""
+        everything, width = range(len(self.names)), self.stored.block_width
+        blocks = [(everything[start : start + width], make) for start in everything[::width]]
+        return [each for block in self.map_blocks(blocks, threads) for each in block]
+
     def map_rows(self, make: Callable[[Table], Any], threads: int) -> list[Chunk]:
         """What `make` gives for each chunk of rows, in order."""
         pieces = self._run(self.row_tasks(make), lambda task: task, threads)
         return [chunk for piece in pieces for chunk in piece]
 
-    def survey(self, look: Callable[[Table], Made], threads: int) -> list[Made]:
-        return [chunk.made for chunk in self.map_rows(look, threads) if chunk.made is not None]
+    def map_chunks(self, make: Callable[[Table], Made], threads: int) -> list[Made]:
+        """As `map_rows`, but only the values, and none for a chunk whose weights are all 0."""
+        return [chunk.made for chunk in self.map_rows(make, threads) if chunk.made is not None]
 
     def row_tasks(self, make: Callable[[Table], Any]) -> list[tuple[_Job, Recipe]]:
         """A task for each piece, that gives a list of `Chunk`s."""
@@ -183,9 +194,8 @@ class LazyTable:
         if isinstance(weights, int):
             positions.append(weights)
             weights = self.stored.labels[weights]
-        return _Job(
-            [self.stored.labels[j] for j in positions], weights, self.steps, make
-        ), positions
+        labels = [self.stored.labels[j] for j in positions]
+        return _Job(labels, weights, self.steps, make), positions
 
     def _run(
         self, items: Sequence[Any], task: Callable[[Any], tuple[_Job, Recipe]], threads: int

@@ -9,12 +9,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from gsquare.data.columns import Column, from_arrow
+from gsquare.data.columns import Column, chunks_agree, from_arrow
 from gsquare.data.names import Names
 from gsquare.data.stored.base import BLOCK_VALUES, Recipe, Stored, changed, chunk_rows
 
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 Stamps = dict[str, tuple[int, int]]
+TextTypes = dict[str, Any]  # The Arrow type that each column of text has in the files.
 
 
 class Parquet(Stored):
@@ -30,7 +31,7 @@ class Parquet(Stored):
         try:
             found = source if isinstance(source, ds.FileSystemDataset) else _discover(source)
             self._stamps = _stamp(found)
-            self._dataset, self._plain_text = _with_coded_text(found)
+            self._dataset, self._text_types = _with_coded_text(found)
         except pa.ArrowException as error:
             raise ValueError(
                 f"Cannot read {source} as Parquet. If it is another kind of file, load it with "
@@ -64,7 +65,8 @@ class Parquet(Stored):
     def _recipe(self, read: Any, dataset: Any, columns: Sequence[int]) -> Recipe:
         names = [self.labels[j] for j in columns]
         stamps = {path: self._stamps[path] for path in dataset.files}
-        return Recipe(read, (dataset, names, self._plain_text.intersection(names), stamps))
+        text = {name: self._text_types[name] for name in names if name in self._text_types}
+        return Recipe(read, (dataset, names, text, stamps))
 
 
 def _discover(source: Any) -> Any:
@@ -95,8 +97,8 @@ def _is_text(kind: Any) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def _with_coded_text(found: Any) -> tuple[Any, set[str]]:
-    """The files under one schema, with text left as its codes; and the text that is no category."""
+def _with_coded_text(found: Any) -> tuple[Any, TextTypes]:
+    """The files under one schema, with text left as its codes; and the text's types as stored."""
     files = [file for file in found.get_fragments() if file.metadata.num_rows]
     if not files:
         raise ValueError("The data has no rows. Expected one row for each sample.")
@@ -110,8 +112,7 @@ def _with_coded_text(found: Any) -> tuple[Any, set[str]]:
     schema = pa.schema([*(fields.pop(f.name, f) for f in found.schema), *fields.values()])
     reader = ds.ParquetFileFormat(dictionary_columns=list(text), pre_buffer=False)
     files = [reader.make_fragment(f.path, f.filesystem, f.partition_expression) for f in files]
-    plain = {name for name, kind in text.items() if not pa.types.is_dictionary(kind)}
-    return ds.FileSystemDataset(files, schema, reader, found.filesystem), plain
+    return ds.FileSystemDataset(files, schema, reader, found.filesystem), text
 
 
 def _stamp(dataset: Any) -> Stamps:
@@ -135,34 +136,38 @@ def _narrowed(dataset: Any, names: list[str]) -> Any:
     return ds.FileSystemDataset(files, schema, dataset.format, dataset.filesystem)
 
 
-def _encode(table: Any, plain_text: set[str]) -> dict[str, Column]:
-    columns = map(from_arrow, table.columns, table.column_names)
-    return {
-        name: column._replace(declared=False) if name in plain_text else column
-        for name, column in zip(table.column_names, columns, strict=True)
-    }
+def _encode(table: Any, text: TextTypes) -> dict[str, Column]:
+    columns = {}
+    for name, array in zip(table.column_names, table.columns, strict=True):
+        column = from_arrow(array, name)
+        if name in text:  # All text is read as an unordered dictionary, whatever its type.
+            declared = pa.types.is_dictionary(text[name])
+            ordered = declared and text[name].ordered and chunks_agree(array)
+            column = column._replace(declared=declared, ordered=ordered)
+        columns[name] = column
+    return columns
 
 
 def _read_block(
-    dataset: Any, names: list[str], plain_text: set[str], stamps: Stamps
+    dataset: Any, names: list[str], text: TextTypes, stamps: Stamps
 ) -> Iterator[dict[str, Column]]:
     _check_unchanged(dataset, stamps)
     table, step = dict[str, Column](), max(1, BLOCK_VALUES // _count_rows(dataset))
     for start in range(0, len(names), step):  # A few at a time, since raw values are far larger.
-        table |= _encode(_narrowed(dataset, names[start : start + step]).to_table(), plain_text)
+        table |= _encode(_narrowed(dataset, names[start : start + step]).to_table(), text)
     _check_unchanged(dataset, stamps)
     yield table
 
 
 def _read_chunks(
-    dataset: Any, names: list[str], plain_text: set[str], stamps: Stamps
+    dataset: Any, names: list[str], text: TextTypes, stamps: Stamps
 ) -> Iterator[dict[str, Column]]:
     _check_unchanged(dataset, stamps)
     most_rows = 2 * chunk_rows(len(names))
     options = {"columns": names, "use_threads": False, "batch_size": most_rows}
     if _count_rows(dataset) <= most_rows:
-        yield _encode(dataset.to_table(**options), plain_text)
+        yield _encode(dataset.to_table(**options), text)
     else:
         for batch in dataset.to_batches(batch_readahead=0, fragment_readahead=1, **options):
-            yield _encode(pa.Table.from_batches([batch]), plain_text)
+            yield _encode(pa.Table.from_batches([batch]), text)
     _check_unchanged(dataset, stamps)

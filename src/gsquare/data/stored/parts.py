@@ -130,7 +130,7 @@ def _add_pieces(function: Any, add: Any, shared: Any, *pieces: list[Chunk]) -> A
     return functools.reduce(add, (function(part, shared) for part in parts)) if parts else None
 
 
-class Shelf:
+class SpillFile:
     """Keeps objects' arrays in a temporary file, which has no name and so is never left behind."""
 
     def __init__(self) -> None:
@@ -140,14 +140,14 @@ class Shelf:
     def put(self, value: Value) -> Callable[[], Value]:
         """A function that gives `value` back. Its arrays take memory only while it is in use."""
         buffers, spans = list[pickle.PickleBuffer](), []
-        outline = pickle.dumps(value, 5, buffer_callback=buffers.append)
+        pickled = pickle.dumps(value, 5, buffer_callback=buffers.append)
         with self._lock:
             start = self._pad(mmap.ALLOCATIONGRANULARITY)
             for buffer in buffers:
                 at = self._pad(_ALIGNMENT) - start
                 spans.append(slice(at, at + self._write(buffer.raw())))
             size = self._pad(_ALIGNMENT) - start
-        return functools.partial(self._get, outline, start, size, spans)
+        return functools.partial(self._get, pickled, start, size, spans)
 
     def _pad(self, multiple: int) -> int:
         self._write(bytes(-self._file.tell() % multiple))
@@ -164,6 +164,6 @@ class Shelf:
             ) from None
         return length
 
-    def _get(self, outline: bytes, start: int, size: int, spans: Sequence[slice]) -> Any:
+    def _get(self, pickled: bytes, start: int, size: int, spans: Sequence[slice]) -> Any:
         mapped = memoryview(mmap.mmap(self._file.fileno(), size, offset=start))
-        return pickle.loads(outline, buffers=[mapped[span] for span in spans])
+        return pickle.loads(pickled, buffers=[mapped[span] for span in spans])
