@@ -76,9 +76,11 @@ class Codebook:
         return self._labels[0] is self._labels[-1]
 
     def profile(self, column: int) -> Profile:
-        present = self.sizes[column] - self.has_missing[column]
-        labels = self._labels[column]._replace(values=self.levels(column)[:present])
-        return Profile.of(labels, int(self.totals_of(column)[:present].sum()))
+        labels, start = self._labels[column], self.first_code[column]
+        present = slice(start, start + self.sizes[column] - self.has_missing[column])
+        values, used = labels.values, self._label_of_code[present]
+        values = values[used] if isinstance(values, np.ndarray) else [values[i] for i in used]
+        return Profile.of(labels._replace(values=values), int(self.totals[present].sum()))
 
     @functools.cached_property
     def kinds(self) -> list[Kind]:

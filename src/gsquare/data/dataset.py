@@ -51,8 +51,9 @@ class Dataset(Codebook):
         other = copy.copy(self)
         other.kinds = self.kinds  # A resample must not change a column's kind.
         other.weights, other.totals = weights, np.zeros_like(self.totals)
+        as_floats = weights.astype(np.float64)  # Or `bincount` would convert them for each column.
         for column, start in enumerate(self.first_code):
-            totals = np.bincount(self.codes(column), weights)
+            totals = np.bincount(self.codes(column), as_floats)
             other.totals[start : start + len(totals)] = totals
         return other
 

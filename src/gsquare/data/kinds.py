@@ -20,7 +20,7 @@ from gsquare.data.table import Table
 
 MAX_CODES = 20  # More distinct numbers than this may be measurements.
 _FEWEST_MEASUREMENTS = 6
-_FEWEST_IDENTIFIED_ROWS = 51  # In fewer rows, a category may well have a label for every other.
+_SMALL_SAMPLE = 50  # Up to this many rows, an ordinary category can look like an identifier.
 
 
 class Kind(Enum):
@@ -62,7 +62,7 @@ def kind_of(profile: Profile, max_levels: float) -> Kind:
     if not profile.declared:
         if profile.numeric and (count > max_levels or profile.real_valued):
             return Kind.CONTINUOUS
-        if not profile.numeric and 2 * count > profile.observed >= _FEWEST_IDENTIFIED_ROWS:
+        if not profile.numeric and 2 * count > profile.observed > _SMALL_SAMPLE:
             return Kind.IDENTIFIER
     return Kind.ORDINAL if profile.ordered else Kind.NOMINAL
 
@@ -90,12 +90,12 @@ def merge(chunks: Sequence[Profile]) -> Profile:
     return Profile(distinct, all(numeric), fractional, any(declared), all(ordered), sum(observed))
 
 
-def is_real_valued(column: Column, whatever_follows: bool = False) -> bool:
-    """With `whatever_follows`, whether it is so however many more rows the column has."""
+def is_real_valued(column: Column, any_length: bool = False) -> bool:
+    """With `any_length`, whether the column would still be real-valued with more rows added."""
     if not _may_be_continuous(column, math.inf):
         return False
     profile = profile_of(column)
-    return (profile._replace(observed=math.inf) if whatever_follows else profile).real_valued
+    return (profile._replace(observed=math.inf) if any_length else profile).real_valued
 
 
 def _off_grid(numbers: Floats) -> bool:

@@ -67,7 +67,7 @@ def check_part(table: Table) -> None:
     if isinstance(table.columns, ByteColumns):
         return
     for name, column in zip(table.names.labels, table.columns, strict=True):
-        if is_real_valued(column, whatever_follows=True):
+        if is_real_valued(column, any_length=True):
             raise needs_fixed_bins(name)
         check_levels(name, len(column.labels))
 
