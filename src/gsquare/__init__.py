@@ -8,22 +8,22 @@ if TYPE_CHECKING:
     from gsquare.citest.discrete import CITest as CITest
     from gsquare.citest.discrete import pvalue as pvalue
     from gsquare.citest.mixed import DiscCITest as DiscCITest
+    from gsquare.citest.result import Result as Result
+    from gsquare.citest.result import Results as Results
     from gsquare.citest.support import Support as Support
     from gsquare.data.stored.parquet import Parquet as Parquet
-    from gsquare.discovery.algorithms import fci as fci
-    from gsquare.discovery.algorithms import pc as pc
-    from gsquare.discovery.blanket import markov_blanket as markov_blanket
     from gsquare.discovery.bootstrap import Stability as Stability
     from gsquare.discovery.bootstrap import bootstrap as bootstrap
     from gsquare.discovery.check import GraphCheck as GraphCheck
     from gsquare.discovery.check import check_graph as check_graph
-    from gsquare.discovery.graph import Edge as Edge
-    from gsquare.discovery.graph import Graph as Graph
-    from gsquare.discovery.knowledge import Knowledge as Knowledge
+    from gsquare.discovery.constraint.blanket import markov_blanket as markov_blanket
+    from gsquare.discovery.fci import fci as fci
     from gsquare.discovery.oracle import Oracle as Oracle
+    from gsquare.discovery.pc import pc as pc
+    from gsquare.graph.graph import Edge as Edge
+    from gsquare.graph.graph import Graph as Graph
+    from gsquare.graph.knowledge import Knowledge as Knowledge
     from gsquare.inference.permutation import Permutation as Permutation
-    from gsquare.inference.result import Result as Result
-    from gsquare.inference.result import Results as Results
 
 __version__ = "0.1.0"
 
@@ -32,22 +32,22 @@ _HOMES = {
     "CITest": "citest.discrete",
     "Crosstab": "citest.crosstab",
     "DiscCITest": "citest.mixed",
-    "Edge": "discovery.graph",
-    "Graph": "discovery.graph",
+    "Edge": "graph.graph",
+    "Graph": "graph.graph",
     "GraphCheck": "discovery.check",
-    "Knowledge": "discovery.knowledge",
+    "Knowledge": "graph.knowledge",
     "Oracle": "discovery.oracle",
     "Parquet": "data.stored.parquet",
     "Permutation": "inference.permutation",
-    "Result": "inference.result",
-    "Results": "inference.result",
+    "Result": "citest.result",
+    "Results": "citest.result",
     "Stability": "discovery.bootstrap",
     "Support": "citest.support",
     "bootstrap": "discovery.bootstrap",
     "check_graph": "discovery.check",
-    "fci": "discovery.algorithms",
-    "markov_blanket": "discovery.blanket",
-    "pc": "discovery.algorithms",
+    "fci": "discovery.fci",
+    "markov_blanket": "discovery.constraint.blanket",
+    "pc": "discovery.pc",
     "pvalue": "citest.discrete",
 }
 __all__ = list(_HOMES)

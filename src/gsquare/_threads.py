@@ -2,9 +2,10 @@
 
 import functools
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar
 
 from gsquare._checks import check_integer
@@ -12,6 +13,7 @@ from gsquare._checks import check_integer
 Chunk = TypeVar("Chunk")
 Outcome = TypeVar("Outcome")
 _VALUES_A_JOB = 1 << 22
+_local = threading.local()
 
 
 def thread_count(n_jobs: int) -> int:
@@ -35,13 +37,21 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # Threads do not survive a fork.
 
 
+def stop_if_cancelled() -> None:
+    """Long loops call this. Ctrl-C reaches only the main thread, which tells its helpers here."""
+    if any(getattr(_local, "cancellations", ())):
+        raise CancelledError
+
+
 def for_each(work: Callable[[Chunk], object], chunks: Iterable[Chunk], threads: int) -> None:
-    """Call `work` on every chunk. An error or Ctrl-C abandons the chunks not yet started."""
-    waiting = deque(chunks)
+    """Call `work` on every chunk. An error or Ctrl-C abandons the rest."""
+    waiting, cancelled = deque(chunks), list[bool]()
+    cancellations = (*getattr(_local, "cancellations", ()), cancelled)
 
     def drain() -> None:
         try:
             while True:
+                stop_if_cancelled()
                 try:
                     chunk = waiting.popleft()
                 except IndexError:
@@ -50,11 +60,18 @@ def for_each(work: Callable[[Chunk], object], chunks: Iterable[Chunk], threads: 
         finally:
             waiting.clear()
 
-    helpers = [_pool().submit(drain) for _ in range(min(threads, len(waiting)) - 1)]
-    drain()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    def help_out() -> None:
+        _local.cancellations = cancellations
+        drain()
+
+    try:
+        helpers = [_pool().submit(help_out) for _ in range(min(threads, len(waiting)) - 1)]
+        drain()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    finally:
+        cancelled.append(True)
 
 
 def map_all(

@@ -32,7 +32,7 @@ def client(cluster):
 
 
 def homes(client, test):
-    return client.who_has(test.engine.counter._parts._pieces)
+    return client.who_has(test.counter._parts._pieces)
 
 
 def test_results_equal_those_in_memory(client):

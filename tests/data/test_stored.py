@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 
 import gsquare
 from gsquare import CITest, DiscCITest, measures
-from gsquare.citest.engines.blocks import BlockEngine
-from gsquare.citest.engines.partitioned import PartitionedEngine
+from gsquare.citest.engines.blocks import BlockTester
+from gsquare.counting.partitioned import PartitionedCounter
 from tests.stored import QUERIES, assert_same_graph, assert_same_results, in_pieces, save, survey
 
 pytestmark = pytest.mark.usefixtures("small_limits")
@@ -52,7 +52,7 @@ def store(request, tmp_path):
 def test_results_equal_those_in_memory(store, options):
     frame = survey()
     here, there = CITest(frame, **options), CITest(store(frame), **options)
-    assert isinstance(there.engine, PartitionedEngine)
+    assert isinstance(there.counter, PartitionedCounter)
     assert there.names == here.names
     assert_same_results(there.test_many(QUERIES), here.test_many(QUERIES))
     assert there("a", "b", "site") == pytest.approx(here("a", "b", "site"))
@@ -72,7 +72,7 @@ def test_searches_equal_those_in_memory(store, search, alarm, rng):
 
 def test_a_search_takes_a_few_rounds_a_level(alarm, monkeypatch):
     test, rounds = CITest(in_pieces(pd.DataFrame(alarm))), []
-    parts = test.engine.counter._parts
+    parts = test.counter._parts
     monkeypatch.setattr(parts, "total", lambda *a, f=parts.total: rounds.append(1) or f(*a))
     gsquare.pc(test, repair=False, max_depth=3)
     assert test.cache_info().misses > 1000
@@ -193,7 +193,7 @@ WIDE = {
 def test_wide_tables_go_by_blocks(kind, genotypes, tmp_path, rng):
     stored, weights = WIDE[kind](genotypes, tmp_path), rng.integers(0, 3, 600)
     here, there = CITest(genotypes, weights=weights), CITest(stored, weights=weights)
-    assert isinstance(there.engine, BlockEngine)
+    assert isinstance(there.streaming_tester, BlockTester)
     assert_same_results(there.scan(0, [2, 650]), here.scan(0, [2, 650]))
     queries = [(x, y, z[: x % 3]) for x, y, *z in rng.permutation(700).reshape(-1, 4).tolist()]
     assert_same_results(there.test_many(queries), here.test_many(queries))

@@ -10,7 +10,7 @@ import gsquare
 from benchmarks.graphs import true_cpdag
 from benchmarks.networks import random_dag
 from gsquare import Knowledge, Oracle
-from gsquare.discovery import pag
+from gsquare.graph import pag
 from tests.discovery.truth import true_mag, true_pag
 
 SEEDS = range(4000 if os.environ.get("GSQUARE_THOROUGH") else 120)

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from causallearn.search.ConstraintBased.PC import pc as their_pc
+from causallearn.utils.cit import CIT
 
 import gsquare
 from benchmarks import networks
 from benchmarks.graphs import errors, true_cpdag
 from gsquare import CITest, Knowledge, Oracle, fci, pc
-from gsquare.discovery.tester import Inquiry
+from gsquare.citest.queries import Queries
 
 SEARCHES = pytest.mark.parametrize("search", [pc, fci])
 
@@ -104,13 +105,13 @@ def test_independent_columns_get_few_edges(rng):
 @SEARCHES
 @pytest.mark.parametrize("max_depth", [0, 1, 2])
 def test_max_depth_binds_every_phase(search, max_depth, insurance, monkeypatch):
-    widths, translate = [], Inquiry.in_columns
+    widths, renumber = [], Queries.renumbered
 
-    def spy(self, queries):
-        widths.extend(queries[:, :3].sum(axis=1))
-        return translate(self, queries)
+    def spy(queries, numbers):
+        widths.extend(len(x) + len(y) + len(z) for x, y, z in queries)
+        return renumber(queries, numbers)
 
-    monkeypatch.setattr(Inquiry, "in_columns", spy)
+    monkeypatch.setattr(Queries, "renumbered", spy)
     search(insurance, max_depth=max_depth)
     assert max(widths) == 2 + max_depth
 
@@ -314,6 +315,29 @@ def test_other_calibrations_and_degenerate_data(search, frame):
     ):
         assert pairs(search(frame, 0.01, **options)) == {"ab", "bc"}
     assert search({"a": [1, 1], "b": [None, None]}, progress=True).edges == []
+
+
+@SEARCHES
+def test_any_function_can_be_the_test(search, rng):
+    a, b, e, f = rng.normal(size=(4, 2000))
+    data = np.column_stack([a, b, a + b + e, a + b + e + f])
+    fisher_z = CIT(data, "fisherz")
+    graph = search(fisher_z, 0.01, names="abcd")
+    assert (pairs(graph), ("c", "d") in arcs(graph)) == ({"ac", "bc", "cd"}, True)
+    assert (search(fisher_z, 0.01).marks == graph.marks).all()
+    assert gsquare.markov_blanket(lambda x, y, z: fisher_z(x, y, z), "a", names="abcd") == [
+        "c",
+        "b",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("function", "names", "message"),
+    [(lambda *_: 0.5, None, "names="), (lambda *_: 3.2, "ab", "must return a p-value")],
+)
+def test_a_function_that_cannot_serve_is_named(function, names, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        pc(function, names=names)
 
 
 def test_markov_blanket_among_thousands(rng):

@@ -1,12 +1,18 @@
 """The conditional-independence test for categorical columns."""
 
+import functools
 import inspect
-from collections.abc import Sized
+import math
+from collections.abc import Hashable, Iterable, Sequence, Sized
 from typing import Any, Self
 
+import numpy as np
+
 from gsquare._checks import refuse_unknown_options
-from gsquare._jit import Ints
-from gsquare.citest.base import BaseTest, open_engine
+from gsquare._names import Columns, Names
+from gsquare.citest.crosstab import Crosstab, crosstab
+from gsquare.citest.engines.blocks import BlockTester
+from gsquare.citest.engines.factory import AnyCounter, encode, make_tester, open_counter
 from gsquare.citest.options import (
     CACHE_BYTES,
     Calibration,
@@ -15,14 +21,23 @@ from gsquare.citest.options import (
     Statistic,
     SupportOption,
 )
+from gsquare.citest.queries import Labelled, NamedQuery, Queries, Query, resolve, resolve_all
+from gsquare.citest.result import Result, Results, result_from, results_from
+from gsquare.citest.tester import Tester
+from gsquare.counting.cache import CacheInfo
 from gsquare.data.columns import Column
 from gsquare.data.dataset import Dataset
 from gsquare.data.sources import is_table, read_column, read_table
 from gsquare.data.stored.lazy import LazyTable, open_table
 
+MAX_BATCH = 50_000_000
+_LOG_UNDERFLOW = -750.0
 
-class CITest(BaseTest):
+
+class CITest:
     """Tests whether X is independent of Y given Z, in a table of categories.
+
+    A test never changes, and any number of threads may share it.
 
     Args:
         data: A 2-D array, a pandas, polars or pyarrow table, or a dict of columns, which is
@@ -46,6 +61,8 @@ class CITest(BaseTest):
         0.0286
     """
 
+    binned: tuple[Hashable, ...] = ()  # The continuous columns.
+
     def __init__(
         self,
         data: Any,
@@ -62,26 +79,138 @@ class CITest(BaseTest):
             refuse_unknown_options(unknown, list(inspect.signature(CITest).parameters)[1:-1])
         options = Options(statistic, calibration, support, missing, cache_bytes, n_jobs)
         table = open_table(data, weights)
-        self.__setstate__(
-            (table if isinstance(table, LazyTable) else options.encode(table), options)
-        )
+        self._bind(table if isinstance(table, LazyTable) else encode(table, options), options)
 
-    def __getstate__(self) -> tuple[Dataset | LazyTable, Options]:
-        return self._data, self._options
+    def _bind(self, data: Dataset | LazyTable, options: Options) -> None:
+        self._data, self.options, self.columns = data, options, data.names
+        if isinstance(data, LazyTable) and data.wide:
+            self._blocks: BlockTester | None = BlockTester(data, options)
+        else:  # Read and check everything now, so that errors come at construction.
+            self._blocks, self._single = None, self.tester
 
-    def __setstate__(self, state: tuple[Dataset | LazyTable, Options]) -> None:
-        self._data, self._options = state
-        self.columns, self.engine = self._data.names, open_engine(*state)
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._data, self.options
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._bind(*state)
+
+    def __deepcopy__(self, _memo: Any) -> Self:
+        return self
 
     def __repr__(self) -> str:
         return f"<CITest on {self.n_rows:,} rows and {len(self.columns):,} columns>"
 
-    def fingerprint(self) -> tuple[str, dict[str, str]]:
-        return self.rows("cache_path").digest(), self._options.describe()
+    @functools.cached_property
+    def counter(self) -> AnyCounter:
+        """The tables of any columns. A wide stored table is read whole at the first use."""
+        return open_counter(self._data, self.options)
 
-    def reweighted(self, weights: Ints) -> Self:
+    @functools.cached_property
+    def tester(self) -> Tester:
+        """Answers queries from `counter`."""
+        return make_tester(self.counter, self.options)
+
+    @property
+    def streaming_tester(self) -> Tester:
+        """`tester`, unless that would mean reading the whole of a wide stored table."""
+        return self._blocks if self._blocks and "counter" not in vars(self) else self.tester
+
+    @functools.cached_property
+    def _single(self) -> Tester:
+        """Whoever asks one query at a time will ask again, so a table that fits is read whole."""
+        return self._blocks if self._blocks and not self._blocks.table.fits else self.tester
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        """The column labels."""
+        return self.columns.labels
+
+    @property
+    def n_rows(self) -> int:
+        return (self._blocks.table.stored if self._blocks else self.counter.data).n_rows or 0
+
+    def __call__(self, x: Columns, y: Columns, z: Columns = None) -> float:
+        """The p-value for "x is independent of y given z"."""
+        if not self.columns.integers_are_positions:
+            raise ValueError(
+                "This table's integer labels are not 0, 1, 2, ... in order, and hosts call "
+                "t(x, y, z) with positions, so the call is ambiguous. Use t.test(x, y, z).pvalue, "
+                "which takes labels, or rename the columns."
+            )
+        query = resolve(self.columns, x, y, z)
+        return math.exp(self._single.test_one(query, _LOG_UNDERFLOW).log_p.item())
+
+    def pvalue_at(self, x: int, y: int, z: Sequence[int]) -> float:
+        """The p-value for the columns at these positions, whatever their labels."""
+        if len(self._all_positions.intersection((x, y, *z))) < len(z) + 2:
+            Names(range(len(self.columns))).find_disjoint(x=x, y=y, z=z)  # Names the fault.
+        return math.exp(self._single.test_one(((x,), (y,), z), _LOG_UNDERFLOW).log_p.item())
+
+    @functools.cached_property
+    def _all_positions(self) -> frozenset[int]:
+        return frozenset(range(len(self.columns)))
+
+    def test(self, x: Columns, y: Columns, z: Columns = None) -> Result:
+        """The full result. x and y may each be a list of columns, taken jointly."""
+        return result_from(self._single.test_one(resolve(self.columns, x, y, z)))
+
+    def test_many(self, queries: Iterable[NamedQuery]) -> Results:
+        """Test each (x, y) or (x, y, z), on all threads."""
+        return self._run(resolve_all(self.columns, queries))
+
+    def pairwise(self, given: Columns = None) -> Results:
+        """Test every pair of the columns that are not in `given`."""
+        (z,) = self.columns.find_disjoint(given=given)
+        others = np.delete(np.arange(len(self.columns)), z)
+        if (n_pairs := math.comb(len(others), 2)) > MAX_BATCH:
+            raise ValueError(
+                f"{len(others):,} columns make {n_pairs:,} pairs, above the limit of "
+                f"{MAX_BATCH:,}. Choose fewer columns, or scan one target at a time."
+            )
+        first, second = np.triu_indices(len(others), 1)
+        return self._run(Queries.pairs(others[first], others[second], z))
+
+    def scan(self, target: Hashable, given: Columns = None) -> Results:
+        """Test `target` against every other column that is not in `given`."""
+        (x,), z = self.columns.find_disjoint(target=[target], given=given)
+        return self._run(Queries.pairs(x, np.delete(np.arange(len(self.columns)), [x, *z]), z))
+
+    def _run(self, queries: Queries) -> Results:
+        return results_from(self.streaming_tester.test(queries), Labelled(self.columns, queries))
+
+    def table(self, x: Columns, y: Columns, z: Columns = None) -> Crosstab:
+        """The counts behind a test, with expected counts and sparsity diagnostics."""
+        return self._crosstab(resolve(self.columns, x, y, z))
+
+    def _crosstab(self, query: Query) -> Crosstab:
+        if not isinstance(blocks := self._single, BlockTester):
+            return crosstab(self.counter, *query)
+        columns, (local,) = blocks.localise(Queries.of([query]))
+        return crosstab(open_counter(blocks.table.take(columns), self.options), *local)
+
+    def cache_info(self) -> CacheInfo:
+        """How the table cache has done."""
+        info = self.counter.cache_info() if "counter" in vars(self) else CacheInfo(0, 0, 0)
+        hits, misses = (self._blocks.hits, self._blocks.misses) if self._blocks else (0, 0)
+        return CacheInfo(info.hits + hits, info.misses + misses, info.bytes)
+
+    def rows(self, purpose: str) -> Dataset:
+        """The encoded rows, for a `purpose` that tables cannot serve."""
+        if not isinstance(data := self.counter.data, Dataset):
+            raise ValueError(
+                f"{purpose} needs the rows in memory, and this table is read in parts. Load it, "
+                "or a sample of it, as a pandas, polars or pyarrow table."
+            )
+        return data
+
+    def fingerprint(self) -> tuple[str, dict[str, str]]:
+        """All that p-values depend on: a hash of the data, and the options as text."""
+        return self.rows("cache_path").digest(), self.options.describe()
+
+    def reweighted(self, weights: Any) -> Self:
+        """A single-threaded test on the same rows, which are not copied, with other weights."""
         other, data = object.__new__(type(self)), self.rows("Reweighting").reweighted(weights)
-        other.__setstate__((data, self._options.for_one_thread()))
+        other.__setstate__((data, self.options.for_one_thread(), *self.__getstate__()[2:]))
         return other
 
 

@@ -1,21 +1,13 @@
 """A test's options, checked once."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from gsquare._checks import check_choice, check_integer
 from gsquare._threads import thread_count
-from gsquare.citest.engines.base import Engine
-from gsquare.citest.engines.memory import MemoryEngine
-from gsquare.citest.engines.partitioned import PartitionedEngine
-from gsquare.citest.support import DeclaredDof, Support
-from gsquare.counting.counter import Counter
-from gsquare.counting.partitioned import PartitionedCounter
-from gsquare.counting.tables import Tables
+from gsquare.citest.support import Support
 from gsquare.data.codebook import MISSING_POLICIES
-from gsquare.data.dataset import Dataset, categorical
-from gsquare.data.stored.lazy import LazyTable
-from gsquare.data.table import Table
 from gsquare.inference.permutation import Permutation
 
 Statistic = Literal["g2", "pearson"]
@@ -23,7 +15,6 @@ Calibration = Literal["auto", "chi2", "moments"] | Permutation
 SupportOption = Literal["observed", "full"] | Support
 Missing = Literal["drop", "category", "raise"]
 CACHE_BYTES = 256 << 20
-_FEW_COLUMNS = 4
 
 
 @dataclass(frozen=True)
@@ -39,7 +30,8 @@ class Options:
         check_choice("statistic", self.statistic, ("g2", "pearson"))
         check_choice("missing", self.missing, MISSING_POLICIES)
         check_integer("cache_bytes", self.cache_bytes, 0)
-        thread_count(self.n_jobs)
+        if self.n_jobs != -1:
+            check_integer("n_jobs (other than -1)", self.n_jobs, 1)
         if self.calibration in ("permutation", Permutation):
             raise ValueError("For a permutation test, pass calibration=gsquare.Permutation().")
         if not isinstance(self.calibration, Permutation):
@@ -53,6 +45,10 @@ class Options:
                 'Use calibration="chi2" or support="observed".'
             )
 
+    @functools.cached_property
+    def threads(self) -> int:
+        return thread_count(self.n_jobs)
+
     def describe(self) -> dict[str, str]:
         """The options that can change a p-value."""
         names = "statistic", "calibration", "support", "missing"
@@ -60,25 +56,4 @@ class Options:
 
     def for_one_thread(self) -> "Options":
         """The options for one of several tests that run side by side, within one cache limit."""
-        return replace(self, n_jobs=1, cache_bytes=self.cache_bytes // thread_count(self.n_jobs))
-
-    def encode(self, table: Table) -> Dataset:
-        return Dataset(categorical(table), self.missing, thread_count(self.n_jobs))
-
-    def engine(self, data: Dataset | LazyTable) -> Engine:
-        """An engine on rows in memory, or on a lazy table, which is read now and kept in parts."""
-        cache_bytes, threads = int(self.cache_bytes), thread_count(self.n_jobs)
-        if isinstance(data, Dataset):
-            # With no cache and few columns this is a one-off count, which bitmaps would only delay.
-            with_bitmaps = cache_bytes > 0 or len(data.names) > _FEW_COLUMNS
-            return self._build(MemoryEngine, Counter(data, cache_bytes, with_bitmaps, threads))
-        counter = PartitionedCounter(data, self.missing, cache_bytes, threads)
-        return self._build(PartitionedEngine, counter)
-
-    def _build(self, kind: type[Engine], counter: Tables) -> Engine:
-        calibration, declared = self.calibration, None
-        if self.support != "observed":
-            support = self.support if isinstance(self.support, Support) else Support()
-            calibration, declared = "chi2", DeclaredDof(support, counter)
-        pearson = self.statistic == "pearson"
-        return kind(counter, pearson, calibration, declared, thread_count(self.n_jobs))
+        return replace(self, n_jobs=1, cache_bytes=self.cache_bytes // self.threads)

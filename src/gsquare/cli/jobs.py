@@ -11,21 +11,23 @@ import click
 import numpy as np
 import pandas as pd
 
-from gsquare.citest.base import BaseTest
+from gsquare._names import Names
+from gsquare.citest.discrete import CITest
 from gsquare.citest.mixed import suitable_test
 from gsquare.cli.datasets import is_parquet, open_parquet
 from gsquare.cli.files import Dialect, read_file
-from gsquare.cli.graph_files import read_dag, read_knowledge
 from gsquare.cli.labels import Spelling
 from gsquare.cli.output import Draw, as_text, encode, replace_file, scan_figure, with_named_marks
 from gsquare.data.codebook import Codebook
-from gsquare.data.names import Names
+from gsquare.data.kinds import Kind
 from gsquare.data.stored.lazy import LazyTable
 from gsquare.data.table import Table, check_width, load_table
-from gsquare.discovery.algorithms import fci, pc
 from gsquare.discovery.bootstrap import bootstrap
 from gsquare.discovery.check import check_graph
-from gsquare.discovery.graph import Findings, Graph
+from gsquare.discovery.fci import fci
+from gsquare.discovery.pc import pc
+from gsquare.graph.files import read_dag, read_knowledge
+from gsquare.graph.graph import Findings, Graph
 
 Flags = dict[str, Any]
 _MOST_LISTED = 30
@@ -42,7 +44,7 @@ def _names(flags: Flags, flag: str, known: Sequence[Any]) -> list[str]:
     return [name.strip() for part in parts for name in part]
 
 
-def load(flags: Flags, needed: Sequence[str] | None = None) -> BaseTest:
+def load(flags: Flags, needed: Sequence[str] | None = None) -> CITest:
     """The test on the file's `needed` columns, or on all that the flags choose."""
 
     def wanted(names: list[str]) -> list[str]:
@@ -62,7 +64,7 @@ def load(flags: Flags, needed: Sequence[str] | None = None) -> BaseTest:
     test = suitable_test(table, **options, **{name: each for name, each in binning.items() if each})
     remark(f"{test.n_rows:,} rows, {len(test.names):,} columns.")
     if not (isinstance(table, LazyTable) and table.wide):  # Those are yet to be read.
-        _describe(test.engine.whole().data)
+        _describe(test.counter.data)
     for sentence in Findings(binned=test.binned).sentences():
         remark(sentence)
     return test
@@ -85,9 +87,9 @@ def _describe(data: Codebook) -> None:
     names, gappy = data.names.labels, np.flatnonzero(data.has_missing).tolist()
     if listed := [f"{names[j]} ({data.totals_of(j)[-1]:,})" for j in gappy[:_MOST_LISTED]]:
         remark(f"Missing values: {', '.join(listed)}{', ...' if gappy[_MOST_LISTED:] else '.'}")
-    for name, levels in zip(names, (data.sizes - data.has_missing).tolist(), strict=True):
-        if 2 * levels > data.n_rows > 50:
-            remark(f"{name} has {levels:,} labels. If it is an identifier, --drop it.")
+    for name, kind, size in zip(names, data.kinds, data.sizes - data.has_missing, strict=True):
+        if kind is Kind.IDENTIFIER:
+            remark(f"{name} has {size:,} labels. If it is an identifier, --drop it.")
 
 
 def deliver(

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gsquare.discovery.graph import MARK_NAMES, Graph
-from gsquare.inference.result import Results
+from gsquare.citest.result import Results
+from gsquare.graph.graph import MARK_NAMES, Graph
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -38,7 +38,7 @@ class Counter(Tables):
     def find_rows(self, match: Match) -> tuple[int, int]:
         return self.data.find_rows(match)
 
-    def derived(self, step: Callable[[Table], Table], cache_bytes: int) -> Tables:
+    def derived(self, step: Callable[[Table], Table], cache_bytes: int) -> "Counter":
         return Counter(Dataset(step(self.data.as_table())), cache_bytes)
 
     def cache_info(self) -> CacheInfo:

@@ -15,7 +15,7 @@ from gsquare.counting.store import FIRST_CODE, SIZE, Scratch, Store
 from gsquare.data.codebook import Codebook
 from gsquare.data.dataset import Dataset
 from gsquare.data.stored.agreement import Summary, check_part, summarise
-from gsquare.data.stored.parts import Shelf
+from gsquare.data.stored.parts import SpillFile
 from gsquare.data.table import Table
 
 Cells = tuple[Ints, Ints]  # Combinations of codes, one in each row, and their counts.
@@ -38,13 +38,13 @@ class Request(NamedTuple):
 
 
 class Part:
-    def __init__(self, table: Table, shelf: Shelf | None) -> None:
+    def __init__(self, table: Table, spill: SpillFile | None) -> None:
         check_part(table)
         counter = Counter(Dataset(table, "category"), 0, with_bitmaps=True)
         self._open: Callable[[], Counter] = functools.partial(copy.copy, counter)
         self._bytes = counter.store.planes.nbytes + counter.store.bitmaps.nbytes
-        if shelf:
-            self._open = shelf.put(counter)
+        if spill:
+            self._open = spill.put(counter)
         self._prepared: tuple[Cache, Ints] | None = None
 
     def __sizeof__(self) -> int:

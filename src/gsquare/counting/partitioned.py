@@ -10,6 +10,7 @@ import cachetools
 import numpy as np
 
 from gsquare._jit import Ints, entry_point
+from gsquare._names import Names
 from gsquare.counting.cache import CacheInfo
 from gsquare.counting.counter import Counter
 from gsquare.counting.dense import arrange_axes
@@ -20,7 +21,6 @@ from gsquare.counting.tables import MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW, Tables
 from gsquare.data.columns import narrowed
 from gsquare.data.dataset import Dataset, Match, first_gaps, missing_value
 from gsquare.data.groups import number, representatives, sums
-from gsquare.data.names import Names
 from gsquare.data.stored.agreement import agree
 from gsquare.data.stored.lazy import LazyTable
 from gsquare.data.stored.parts import SpillFile, make_parts
@@ -58,7 +58,7 @@ class PartitionedCounter(Tables):
         first = min((at + row for at, row, count in found if count), default=0)
         return first, sum(count for *_, count in found)
 
-    def derived(self, step: Callable[[Table], Table], cache_bytes: int) -> Tables:
+    def derived(self, step: Callable[[Table], Table], cache_bytes: int) -> "PartitionedCounter":
         table = self._table.then(step)
         return PartitionedCounter(table, self.data.missing, cache_bytes, self._threads)
 

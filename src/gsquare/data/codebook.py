@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gsquare._jit import Floats, Ints
+from gsquare._names import Names
 from gsquare.data.columns import MISSING, SMALL_CODES, Labels, as_list
 from gsquare.data.groups import combine, compact, representatives
 from gsquare.data.kinds import Kind, Profile, default_max_levels, kind_of
-from gsquare.data.names import Names
 
 MISSING_POLICIES = ("drop", "category", "raise")
 
@@ -50,6 +50,7 @@ class Codebook:
         self.first_code = ends - self.sizes
         self.has_missing = self._label_of_code[ends - 1] == MISSING
         self.kept = self.sizes - self.has_missing if missing == "drop" else self.sizes
+        self.drops_rows = self.kept < self.sizes
 
     @property
     def total_weight(self) -> int:
@@ -65,7 +66,7 @@ class Codebook:
     def entropies(self) -> Floats:
         """Each column's entropy in nats, over the codes that tests keep."""
         totals = self.totals.astype(np.float64)
-        totals[(self.first_code + self.kept)[self.kept < self.sizes]] = 0
+        totals[(self.first_code + self.kept)[self.drops_rows]] = 0
         n = np.maximum(np.add.reduceat(totals, self.first_code), 1)
         sums = np.add.reduceat(totals * np.log(np.maximum(totals, 1)), self.first_code)
         return np.log(n) - sums / n

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gsquare._jit import Floats
+from gsquare._names import Columns
 from gsquare.data.columns import MISSING, SMALL_CODES, ByteColumns, Column, Labels
-from gsquare.data.names import Columns
 from gsquare.data.numbers import as_floats
 from gsquare.data.stored.base import MAX_LEVELS_IN_PARTS
 from gsquare.data.stored.lazy import LazyTable

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gsquare._jit import Ints
+from gsquare._names import Names
 from gsquare.data.columns import ByteColumns, Column
-from gsquare.data.names import Names
 from gsquare.data.numbers import check_total_weight, check_weight_count, read_weights
 from gsquare.data.sources import read_column, read_table
 

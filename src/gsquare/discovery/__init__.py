@@ -1,1 +1,1 @@
-"""Searches for graphs: PC, FCI and Markov blankets, on any test that follows `Tester`."""
+"""Searches for graphs: PC, FCI and Markov blankets, on any `Tester`."""

@@ -11,11 +11,12 @@ import numpy as np
 from gsquare._checks import check_choice, check_integer
 from gsquare._jit import Floats
 from gsquare._threads import for_each
-from gsquare.discovery.algorithms import fci, pc
-from gsquare.discovery.knowledge import Knowledge
-from gsquare.discovery.pag import ARROW, TAIL
+from gsquare.discovery.fci import fci
+from gsquare.discovery.pc import pc
+from gsquare.discovery.problem import as_test
 from gsquare.discovery.progress import reporter
-from gsquare.discovery.source import as_test
+from gsquare.graph.cpdag import ARROW, TAIL
+from gsquare.graph.knowledge import Knowledge
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,7 +87,5 @@ def bootstrap(
                 directed[(marks == TAIL) & (marks.T == ARROW)] += 1
                 report("Resamples", next(finished), n_resamples)
 
-        for_each(
-            resample, np.random.default_rng(rng).spawn(n_resamples), test.engine.whole().threads
-        )
+        for_each(resample, np.random.default_rng(rng).spawn(n_resamples), test.options.threads)
     return Stability(list(test.names), n_resamples, adjacent / n_resamples, directed / n_resamples)

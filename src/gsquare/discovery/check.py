@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from gsquare._checks import check_alpha
+from gsquare.citest.result import Adjustment, Results
 from gsquare.discovery.oracle import check_dag
-from gsquare.discovery.source import as_test
-from gsquare.inference.result import Adjustment, Results
+from gsquare.discovery.problem import as_test
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -1,12 +1,10 @@
 """A perfect test, for checking what a search would find with unlimited data."""
 
-import math
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from gsquare.citest.queries import resolve, split
-from gsquare.data.names import Columns, Names
-from gsquare.discovery.tester import Judge
+from gsquare._names import Columns, Names
+from gsquare.citest.queries import resolve
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -24,7 +22,7 @@ def check_dag(dag: "nx.DiGraph[Any]") -> None:
         )
 
 
-class Oracle(Judge):
+class Oracle:
     """Answers from d-separation in a DAG: p is 1 for an independence and 0 otherwise.
 
     Args:
@@ -42,10 +40,10 @@ class Oracle(Judge):
         self._dag: nx.DiGraph[Any] = nx.DiGraph(dag)
 
     def __call__(self, x: Columns, y: Columns, z: Columns = None) -> float:
-        return float(self._separated(*split(resolve(self.columns, x, y, z))))
+        return float(self._separated(*resolve(self.columns, x, y, z)))
 
-    def log_pvalue(self, x: int, y: int, z: Sequence[int]) -> float:
-        return 0.0 if self._separated([x], [y], z) else -math.inf
+    def pvalue_at(self, x: int, y: int, z: Sequence[int]) -> float:
+        return float(self._separated([x], [y], z))
 
     def _separated(self, *groups: Sequence[int]) -> bool:
         import networkx as nx

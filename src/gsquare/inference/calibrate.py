@@ -5,6 +5,7 @@ import threading
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gsquare._jit import Floats, Ints, kernel
 from gsquare.inference.ceilings import moment_ceilings
@@ -28,13 +29,17 @@ from gsquare.inference.tails import (
     log_tail_bound,
 )
 
-METHODS = ("chi2", "moments", "exact", "permutation", "auto")
-CHI2, MOMENTS, EXACT, PERMUTATION, AUTO = range(len(METHODS))
+CALIBRATIONS = ("chi2", "moments", "exact", "permutation", "auto")
+CHI2, MOMENTS, EXACT, PERMUTATION, AUTO = range(len(CALIBRATIONS))
 
-# The fields of one test's outcome.
-N_FIELDS = 9
-LOG_P, STATISTIC, DOF, N, MEAN, VARIANCE, METHOD, G2, G2_MEAN = range(N_FIELDS)
-FULL_RESULT = -math.inf  # As `log_decisive`: no shortcut, and every field.
+# What one test finds. `Result` explains the fields; the last two are G²'s whichever statistic ran.
+OUTCOME = np.dtype(
+    [(name, np.int64) for name in ("n", "calibration")]
+    + [(name, np.float64) for name in ("log_p", "statistic", "dof", "null_mean", "null_var")]
+    + [("g2", np.float64), ("g2_null_mean", np.float64)]
+)
+Records = NDArray[np.void]
+FULL_RESULT = -math.inf  # As `log_floor`: no shortcut, and every field.
 
 # The rule for `auto`; docs/statistics.md explains each threshold.
 _CHI2_EXPECTED = 400.0
@@ -48,6 +53,11 @@ _LISTED_OUTCOMES = 300.0
 _LUMPY_OUTCOMES = 3000.0
 _SMOOTH_VARIANCE = 3.0
 _MOST_SMOOTH_CELLS = 6
+
+
+class Method(NamedTuple):
+    pearson: bool
+    calibration: int
 
 
 class Workspace(NamedTuple):
@@ -74,64 +84,57 @@ def thread_workspace(size_limit: int) -> Workspace:
 
 @kernel
 def infer(
-    strata: Ints,
-    pearson: bool,
-    method: int,
-    declared_dof: float,
-    log_decisive: float,
-    work: Workspace,
-    outcome: Floats,
+    strata: Ints, n: int, method: Method, log_floor: float, work: Workspace, outcome: np.void
 ) -> None:
-    """`calibrate`, and the fields from which bits come, whichever statistic gives p."""
-    calibrate(strata, pearson, method, declared_dof, log_decisive, work, outcome)
-    outcome[G2], outcome[G2_MEAN] = outcome[STATISTIC], outcome[MEAN]
-    if pearson and log_decisive == FULL_RESULT:
-        outcome[G2] = observe(strata, False)[0]
-        if outcome[METHOD] != CHI2:
-            outcome[G2_MEAN] = moments_for(strata, False, method, outcome[DOF], work)[0]
+    """Fill `outcome` for strata that came from `n` rows."""
+    calibrate(strata, method.pearson, method.calibration, log_floor, work, outcome)
+    outcome["n"], outcome["g2"], outcome["g2_null_mean"] = (
+        n,
+        outcome["statistic"],
+        outcome["null_mean"],
+    )
+    if method.pearson and log_floor == FULL_RESULT:
+        outcome["g2"] = observe(strata, False)[0]
+        if outcome["calibration"] != CHI2:
+            moments = moments_for(strata, False, method.calibration, outcome["dof"], work)
+            outcome["g2_null_mean"] = moments[0]
 
 
 @kernel
 def calibrate(
-    strata: Ints,
-    pearson: bool,
-    method: int,
-    declared_dof: float,
-    log_decisive: float,
-    work: Workspace,
-    outcome: Floats,
+    strata: Ints, pearson: bool, method: int, log_floor: float, work: Workspace, outcome: np.void
 ) -> None:
-    """Fill `outcome`. A `declared_dof` that is not negative replaces the observed one.
+    """Find the statistic and its p-value.
 
-    Once a bound shows that ln p is below `log_decisive`, the work stops and a quick estimate
+    Once a bound shows that ln p is below `log_floor`, the work stops and a quick estimate
     stands in for it. Every `auto` p-value obeys those bounds, so no decision changes.
     """
     statistic, observed_dof, least_expected = observe(strata, pearson)
-    dof = declared_dof if declared_dof >= 0 else float(observed_dof)
-    outcome[STATISTIC], outcome[DOF] = statistic, dof
+    dof = float(observed_dof)
+    outcome["statistic"], outcome["dof"] = statistic, dof
     bound = log_tail_bound(statistic, dof) if method == AUTO and dof and not pearson else 0.0
-    if bound < log_decisive:
-        outcome[LOG_P] = min(bound, log_gamma_tail(dof / 2, statistic / 2))
+    if bound < log_floor:
+        outcome["log_p"] = min(bound, log_gamma_tail(dof / 2, statistic / 2))
         return
     ample = max(_CHI2_EXPECTED, _CHI2_EXPECTED_A_ROOT_DOF * math.sqrt(dof))
     if method == CHI2 or (method == AUTO and dof and least_expected >= ample):
-        method, mean, variance = CHI2, dof, 2 * dof if observed_dof else 0.0
+        method, mean, variance = CHI2, dof, 2 * dof
     else:
-        if method == AUTO and log_decisive > _LOG_NEAR and dof and not pearson:
+        if method == AUTO and log_floor > _LOG_NEAR and dof and not pearson:
             most_mean, most_variance = moment_ceilings(strata, work.pool)
             by_ceilings = log_moment_bound(statistic, most_mean, most_variance)
-            if by_ceilings < log_decisive:
-                outcome[LOG_P] = min(by_ceilings, log_gamma_tail(most_mean / 2, statistic / 2))
+            if by_ceilings < log_floor:
+                outcome["log_p"] = min(by_ceilings, log_gamma_tail(most_mean / 2, statistic / 2))
                 return
         mean, variance = moments_for(strata, pearson, method, dof, work)
     log_p = log_gamma_tail(mean * mean / variance, statistic * mean / variance) if variance else 0.0
     if method == AUTO and variance:
         by_moments = log_moment_bound(statistic, mean, variance)
-        if by_moments >= log_decisive:
+        if by_moments >= log_floor:
             log_p, method = _refine(strata, pearson, statistic, mean, variance, log_p, bound, work)
         bound = min(bound, by_moments)
-    outcome[LOG_P], outcome[MEAN], outcome[VARIANCE] = min(log_p, bound), mean, variance
-    outcome[METHOD] = MOMENTS if method == AUTO else method
+    outcome["log_p"], outcome["null_mean"], outcome["null_var"] = min(log_p, bound), mean, variance
+    outcome["calibration"] = MOMENTS if method == AUTO else method
 
 
 @kernel
@@ -139,8 +142,8 @@ def moments_for(
     strata: Ints, pearson: bool, method: int, dof: float, work: Workspace
 ) -> tuple[float, float]:
     # The series' small bias adds up over cells, faster than their standard deviation does.
-    care = math.sqrt(max(dof / _QUICK_DOF, 1.0)) if method == AUTO else math.inf
-    return null_moments(strata, pearson, care, work.walk.weights[0], work.factors, work.pool)
+    precision = math.sqrt(max(dof / _QUICK_DOF, 1.0)) if method == AUTO else math.inf
+    return null_moments(strata, pearson, precision, work.walk.weights[0], work.factors, work.pool)
 
 
 @kernel

@@ -9,6 +9,7 @@ import numpy as np
 from gsquare._checks import check_integer
 from gsquare._jit import Floats, Ints, Words, entry_point, kernel
 from gsquare._random import uniform
+from gsquare._threads import stop_if_cancelled
 from gsquare.counting.strata import stratum_at
 from gsquare.inference.exact import TIE
 from gsquare.inference.hypergeometric import cell_variance, smallest_corner
@@ -60,6 +61,7 @@ class Permutation:
         largest_batch = max(1, _DRAWS_A_BATCH // len(strata))
         made = extreme = 0
         while made < self.n_resamples:
+            stop_if_cancelled()
             batch = np.zeros(min(max(made, _FIRST_BATCH), largest_batch, self.n_resamples - made))
             _draw_statistics(margins, pearson, state, spare, batch)
             hits = np.flatnonzero(batch >= observed - TIE * (1 + observed))

@@ -11,9 +11,9 @@ from scipy.spatial import KDTree
 
 from gsquare._checks import check_choice, check_integer
 from gsquare._jit import Floats
+from gsquare._names import Columns
 from gsquare.data.columns import as_list
 from gsquare.data.dataset import check_categorical
-from gsquare.data.names import Columns
 from gsquare.data.numbers import numeric_values
 from gsquare.data.table import Table
 from gsquare.measures.estimators import Discrete, Gaussian, Neighbours

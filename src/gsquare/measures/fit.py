@@ -15,15 +15,16 @@ import numpy as np
 
 from gsquare._checks import check_choice, check_integer, suggest
 from gsquare._jit import Floats, Ints
+from gsquare._names import Columns
 from gsquare.citest.crosstab import meets_cochran
 from gsquare.citest.options import Options, SupportOption
+from gsquare.citest.outcomes import Outcomes
+from gsquare.citest.result import Result, result_from
 from gsquare.citest.support import Rule, Support, check_rule, matches
 from gsquare.counting.counter import Counter
 from gsquare.counting.tables import MAX_TABLE_SIZE
 from gsquare.data.dataset import Dataset
 from gsquare.data.groups import number, representatives
-from gsquare.data.names import Columns
-from gsquare.inference.result import Result, chi2_result
 from gsquare.measures.samples import Sample, grid, infer, select
 
 _URN = 2**52
@@ -58,7 +59,7 @@ def goodness_of_fit(
     counts = np.array([[seen.get(level, 0) for level in chances]])
     shares = np.array([list(chances.values())])
     if not check_integer("fitted", fitted, 0):
-        return _against(counts, shares, sample.options)
+        return result_from(_against(counts, shares, sample.options))
     expected, dof = shares * counts.sum(), len(chances) - 1 - fitted
     if dof < 1 or sample.options.calibration not in ("auto", "chi2"):
         raise ValueError(
@@ -69,9 +70,8 @@ def goodness_of_fit(
             "With fitted parameters only χ² applies, and this table is too sparse for it (the "
             f"smallest expected count is {expected.min():.2g}). Merge rare levels."
         )
-    return chi2_result(
-        _against(counts, shares, dataclasses.replace(sample.options, calibration="chi2")), dof
-    )
+    by_chi2 = dataclasses.replace(sample.options, calibration="chi2")
+    return result_from(_against(counts, shares, by_chi2).with_dof([dof]))
 
 
 def _read_reference(reference: Any, levels: list[Any]) -> dict[Any, float]:
@@ -131,9 +131,8 @@ def entropy_deficit(
         in_x = (matches(rule, dataset.names.labels[j], levels[j]) for j in x_columns)
         allowed[np.ix_(in_strata, *in_x)] = False
     shares = allowed.reshape(len(allowed), -1)
-    return _against(
-        counts.reshape(shares.shape), shares / shares.sum(axis=1, keepdims=True), sample.options
-    )
+    uniform = shares / shares.sum(axis=1, keepdims=True)
+    return result_from(_against(counts.reshape(shares.shape), uniform, sample.options))
 
 
 def _all_levels(data: Dataset, column: int) -> list[Any]:
@@ -142,7 +141,7 @@ def _all_levels(data: Dataset, column: int) -> list[Any]:
     return list(dict.fromkeys(itertools.chain(data.declared_levels(column), seen)))
 
 
-def _against(counts: Ints, shares: Floats, options: Options) -> Result:
+def _against(counts: Ints, shares: Floats, options: Options) -> Outcomes:
     """Test each row of `counts` against the same row of `shares`."""
     urn = np.ceil(shares * min(_URN, 2**62 // len(counts))).astype(np.int64)
     strata, side, level = grid((len(counts), 2, counts.shape[1]))

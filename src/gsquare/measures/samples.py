@@ -1,4 +1,4 @@
-"""From a table to the counts that a measure needs, and from counts to a `Result`."""
+"""From a table to the counts that a measure needs, and from counts to its test."""
 
 from typing import Any
 
@@ -6,16 +6,16 @@ import numpy as np
 
 from gsquare._checks import refuse_unknown_options
 from gsquare._jit import Ints
+from gsquare._names import Columns, Names
+from gsquare.citest.engines.factory import encode, make_tester, open_counter
 from gsquare.citest.options import Options
+from gsquare.citest.outcomes import Outcomes
 from gsquare.counting.counter import Counter
 from gsquare.counting.tables import cells_of
 from gsquare.data.columns import narrowed
 from gsquare.data.dataset import Dataset
-from gsquare.data.names import Columns, Names
 from gsquare.data.stored.lazy import open_table
 from gsquare.data.table import Table
-from gsquare.inference.calibrate import N
-from gsquare.inference.result import Result, result_from
 
 _OPTIONS = "statistic", "calibration", "missing", "weights"
 
@@ -38,7 +38,7 @@ class Sample:
         refuse_unknown_options(options.keys() - _OPTIONS, _OPTIONS)
         table, self.groups = select(data, options.pop("weights", None), **roles)
         self.options = Options(**options, cache_bytes=0, n_jobs=1)
-        self.data = self.options.encode(table)
+        self.data = encode(table, self.options)
 
     def cells(self) -> tuple[list[Ints], Ints]:
         """For each role its codes in the combinations that occur, and their counts."""
@@ -52,14 +52,14 @@ class Sample:
         return [codes[:, group] for group in self.groups], counts
 
 
-def infer(x: Ints, y: Ints, strata: Ints, counts: Ints, n: int, options: Options) -> Result:
+def infer(x: Ints, y: Ints, strata: Ints, counts: Ints, n: int, options: Options) -> Outcomes:
     """Test x against y within strata, for cells with these counts, that came from `n` rows."""
     used = counts > 0
     columns = [narrowed(codes[used], range(codes.max() + 1)) for codes in (x, y, strata)]
     table = Table(Names(["x", "y", "stratum"]), columns, counts[used], None)
-    outcome = options.engine(Dataset(table)).outcome([1, 1, 1, 0, 1, 2])
-    outcome[N] = n
-    return result_from(outcome)
+    outcomes = make_tester(open_counter(Dataset(table), options), options).test_one(([0], [1], [2]))
+    outcomes.n[:] = n
+    return outcomes
 
 
 def grid(shape: tuple[int, ...]) -> Ints:

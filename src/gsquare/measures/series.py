@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from gsquare._checks import check_integer
+from gsquare.citest.result import Result
 from gsquare.data.sources import read_column
-from gsquare.inference.result import Result
 from gsquare.measures.cross import CrossInformation, Estimator, cross_mutual_information
 from gsquare.measures.shannon import mutual_information
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from gsquare._jit import Ints
-from gsquare.binning.groups import number, sums
+from gsquare._names import Columns
 from gsquare.citest.discrete import one_off_test
 from gsquare.citest.options import Options
+from gsquare.citest.result import Result, result_from
 from gsquare.citest.support import Support
-from gsquare.data.names import Columns
+from gsquare.data.groups import number, sums
 from gsquare.data.numbers import check_total_weight, read_weights
 from gsquare.data.sources import read_column
-from gsquare.inference.result import Result, result_from
 from gsquare.measures.samples import Sample, grid, infer, select
 
 
@@ -38,8 +38,8 @@ def mutual_information(
     if isinstance(options.get("support"), Support):  # Its rules may name other columns.
         return one_off_test(data, options).test(x, y, given)
     table, roles = select(data, options.pop("weights", None), x=x, y=y, given=given)
-    engine = one_off_test(table, options).engine
-    return result_from(engine.outcome([*map(len, roles), *range(len(table.names))]))
+    xs, ys, zs = roles
+    return result_from(one_off_test(table, options).tester.test_one((xs, ys, zs)))
 
 
 def mutual_information_from_counts(counts: Any, **options: Any) -> Result:
@@ -54,7 +54,9 @@ def mutual_information_from_counts(counts: Any, **options: Any) -> Result:
     weights = read_weights(read_column(table.ravel(), "counts"), "counts")
     check_total_weight(weights.sum())
     z, x, y = grid((1, *table.shape)[-3:])
-    return infer(x, y, z, weights, int(weights.sum()), Options(**options, cache_bytes=0))
+    return result_from(
+        infer(x, y, z, weights, int(weights.sum()), Options(**options, cache_bytes=0))
+    )
 
 
 def total_correlation(data: Any, columns: Columns, given: Columns = None, **options: Any) -> Result:
@@ -75,4 +77,4 @@ def total_correlation(data: Any, columns: Columns, given: Columns = None, **opti
         terms.append(np.array([first, column, strata + i * (strata.max() + 1), counts]))
         first = number(np.column_stack([first, column]))
     x, y, stratum, weights = np.hstack(terms)
-    return infer(x, y, stratum, weights, int(counts.sum()), sample.options)
+    return result_from(infer(x, y, stratum, weights, int(counts.sum()), sample.options))

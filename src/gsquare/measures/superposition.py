@@ -13,7 +13,7 @@ from scipy.special import rel_entr
 
 from gsquare._checks import check_integer
 from gsquare._jit import Floats
-from gsquare.data.names import Columns, Names
+from gsquare._names import Columns, Names
 from gsquare.data.stored.lazy import open_table
 from gsquare.measures.samples import Sample
 

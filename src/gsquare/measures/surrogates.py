@@ -13,7 +13,7 @@ import numpy as np
 
 from gsquare._checks import check_choice, check_integer
 from gsquare._jit import Floats
-from gsquare.data.names import Columns
+from gsquare._names import Columns
 from gsquare.measures.cross import Estimator, Reference, complete
 
 Seed = int | np.random.Generator | None

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 from causallearn.utils.cit import CIT_Base, register_ci_test
 
-from gsquare.citest.base import BaseTest
 from gsquare.citest.discrete import CITest
 from gsquare.citest.mixed import DiscCITest
 from gsquare.plugins.pvalue_file import PValueFile
@@ -29,7 +28,7 @@ class GSquare(CIT_Base):  # type: ignore[misc]
     """
 
     method = "gsquare"
-    _test_type: ClassVar[type[CITest | DiscCITest]] = CITest
+    _test_type: ClassVar[type[CITest]] = CITest
 
     def __init__(
         self, data: Any, cache_path: str | os.PathLike[str] | None = None, **options: Any
@@ -39,8 +38,8 @@ class GSquare(CIT_Base):  # type: ignore[misc]
         if isinstance(weights, Hashable) and not isinstance(weights, tuple | None):
             raise ValueError("causal-learn makes every column a node: pass weights as an array.")
         options.pop("node_names", None)  # cdnod passes it on instead of using it.
-        self.test: BaseTest = self._test_type(data, **options)
-        self._file = None
+        self.test = self._test_type(data, **options)
+        self._file, self.names = None, self.test.names
         self._answers: dict[tuple[int, ...], float] = {}
         if cache_path is not None:
             self._file = PValueFile(cache_path, *self.test.fingerprint())
@@ -52,7 +51,7 @@ class GSquare(CIT_Base):  # type: ignore[misc]
         query = (int(X), int(Y), *given) if X < Y else (int(Y), int(X), *given)
         pvalue = self._answers.get(query)
         if pvalue is None:
-            pvalue = self.test.pvalue_at(query)
+            pvalue = self.test.pvalue_at(query[0], query[1], given)
             if self._file:
                 self._file.append(query, pvalue)
             elif len(self._answers) >= _MOST_REMEMBERED:

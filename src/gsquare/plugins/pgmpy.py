@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from gsquare.citest.mixed import suitable_test
-from gsquare.inference.result import Result
+from gsquare.citest.result import Result
 
 __all__ = ["GSquare"]
 

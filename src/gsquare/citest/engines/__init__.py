@@ -1,1 +1,1 @@
-"""Ways to answer batches of queries, one for each place that the rows can be in."""
+"""The testers that work on data. `factory` chooses among them."""

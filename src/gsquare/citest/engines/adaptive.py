@@ -1,4 +1,4 @@
-"""Runs queries on continuous columns: bin for the query, then count and infer as usual."""
+"""Tests on continuous columns: bin for the query, then count and infer as usual."""
 
 import dataclasses
 import threading
@@ -8,25 +8,32 @@ import cachetools
 import numpy as np
 
 from gsquare._jit import Floats, Ints
+from gsquare._names import Names
 from gsquare.binning.adaptive import Conditioning, Side, Variable, measured
-from gsquare.citest.engines.base import NO_GROUPS, Engine, Runner, one_at_a_time
+from gsquare.citest.engines.factory import make_tester, open_counter
 from gsquare.citest.options import Options
-from gsquare.citest.queries import HEADER, split
-from gsquare.data.columns import MISSING, Column, narrowed
+from gsquare.citest.outcomes import Outcomes
+from gsquare.citest.queries import Queries, Query
+from gsquare.citest.tester import Tester
+from gsquare.data.columns import MISSING, narrowed
 from gsquare.data.dataset import Dataset
-from gsquare.data.names import Names
-from gsquare.data.numbers import numeric_labels
+from gsquare.data.numbers import as_floats
 from gsquare.data.table import Table
 from gsquare.inference.calibrate import FULL_RESULT
 
 
-class AdaptiveEngine(Runner):
-    """Queries without a continuous column go to an engine on `data` itself."""
+class AdaptiveTester(Tester):
+    """Queries without a continuous column go to the `fixed` tester."""
 
     def __init__(
-        self, data: Dataset, values: dict[int, Floats], n_bins: int | None, options: Options
+        self,
+        data: Dataset,
+        fixed: Tester,
+        values: dict[int, Floats],
+        n_bins: int | None,
+        options: Options,
     ) -> None:
-        self._data, self._fixed, self._n_bins = data, options.engine(data), n_bins
+        self._data, self._fixed, self._n_bins = data, fixed, n_bins
         self._weights = data.row_weights().astype(np.float64)
         self._measured = {j: measured(column, self._weights) for j, column in values.items()}
         # Splits choose among conditioners in an order that follows their values, not their places.
@@ -45,28 +52,21 @@ class AdaptiveEngine(Runner):
         self._conditioning = cachetools.cached(fits, lock=lock)(self._condition)
         self._side = cachetools.cached(fits, lambda *key: key[:3], lock)(self._fit_side)
 
-    def whole(self) -> Engine:
-        return self._fixed
+    def test(self, queries: Queries, log_floor: float = FULL_RESULT) -> Outcomes:
+        outcomes, options = Outcomes.unknown(len(queries)), self._options
+        for i, query in enumerate(queries):
+            binned, query = self.binned(query) or (None, query)
+            tester = make_tester(open_counter(binned, options), options) if binned else self._fixed
+            outcomes[i : i + 1] = tester.test_one(query, log_floor)
+        return outcomes
 
-    def run(
-        self,
-        queries: Ints,
-        groups: Ints = NO_GROUPS,
-        log_alpha: float = 0.0,
-        log_decisive: float = FULL_RESULT,
-    ) -> Floats:
-        return one_at_a_time(
-            lambda row: self.outcome(row, log_decisive), queries, groups, log_alpha
-        )
-
-    def engine_for(self, row: list[int]) -> tuple[Engine, list[int]]:
-        """An engine on the query's own bins and strata, and the query as it reads there."""
-        x, y, z = split(row)
-        data, row = self._data, row[: HEADER + len(x) + len(y) + len(z)]
-        gappy = tuple(sorted(j for j in row[HEADER:] if data.kept[j] < data.sizes[j]))
+    def binned(self, query: Query) -> tuple[Dataset, Query] | None:
+        """The query's own bins and strata, and the query as it reads there; None if it has none."""
+        data, (x, y, z) = self._data, query
+        gappy = tuple(sorted(j for j in (*x, *y, *z) if data.kept[j] < data.sizes[j]))
         rows = self._complete_rows(gappy)
-        if self._measured.keys().isdisjoint(row[HEADER:]) or not len(self._weights[rows]):
-            return self._fixed, row
+        if self._measured.keys().isdisjoint((*x, *y, *z)) or not len(self._weights[rows]):
+            return None
         given = tuple(sorted(z, key=lambda j: (self._sort_keys.get(j, []), j)))
         conditioning = self._conditioning(given, gappy)
         xs, ys = ([self._side(j, given, gappy, conditioning) for j in part] for part in (x, y))
@@ -82,7 +82,8 @@ class AdaptiveEngine(Runner):
         table = Table(
             Names(names), columns, data.weights[rows] if len(data.weights) else None, None
         )
-        return self._options.engine(Dataset(table)), [len(x), len(y), 1, *range(len(columns))]
+        places = range(len(columns))
+        return Dataset(table), (places[: len(x)], places[len(x) : -1], places[-1:])
 
     def _complete_rows(self, gappy: Sequence[int]) -> Ints | slice:
         present = [self._data.column(j).codes != MISSING for j in gappy]
@@ -95,7 +96,7 @@ class AdaptiveEngine(Runner):
         data = self._data
         codes, levels = data.codes(column).astype(np.int64), data.levels(column)
         # Numbered levels are often a rounded measurement, whose trend says more than their chances.
-        numbers = numeric_labels(Column(codes, [level or 0 for level in levels]))
+        numbers = as_floats([level or 0 for level in levels])
         ordered = numbers is not None and len(levels) > 2 and np.isfinite(numbers).all()
         return Variable(
             codes + 1, None, numbers[codes] if numbers is not None and ordered else None

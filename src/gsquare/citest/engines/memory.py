@@ -1,123 +1,113 @@
-"""Runs queries on rows in memory: one compiled loop serves single calls, batches and searches."""
+"""Tests on rows in memory: one compiled loop serves single calls, batches and searches."""
 
 import functools
 import math
 import struct
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gsquare._jit import Floats, Ints, entry_point, exchange, specialise
-from gsquare._threads import for_each
-from gsquare.citest.engines.base import NO_GROUPS, Engine
-from gsquare.citest.queries import HEADER, unpack
+from gsquare._jit import Ints, entry_point, exchange, specialise
+from gsquare._threads import for_each, stop_if_cancelled
+from gsquare.citest.outcomes import Outcomes
+from gsquare.citest.queries import Queries, Query, query_at
+from gsquare.citest.tester import Tester
 from gsquare.counting.cache import Cache
 from gsquare.counting.counter import Counter
 from gsquare.counting.store import Scratch, Store
 from gsquare.counting.strata import NO_ROOM, count_strata
-from gsquare.inference.calibrate import FULL_RESULT, LOG_P, N_FIELDS, N, Workspace, infer
+from gsquare.inference.calibrate import (
+    FULL_RESULT,
+    OUTCOME,
+    Method,
+    Records,
+    Workspace,
+    infer,
+    thread_workspace,
+)
 
 _FINISHED = -1
-_SINGLE_WIDTH = 32
-_PACKERS = [struct.Struct(f"{length}q").pack_into for length in range(_SINGLE_WIDTH + 1)]
+_NO_GROUPS = np.empty(0, np.int64)
+_MOST_SINGLE_COLUMNS = 29
+_PACKERS = [struct.Struct(f"{3 + count}q").pack_into for count in range(_MOST_SINGLE_COLUMNS + 1)]
 
 # Threads claim small jobs inside the compiled loop, so they end together whatever each one costs.
 _JOBS_A_THREAD, _LONGEST_JOB = 32, 32
 _SECONDS_WORTH_A_THREAD = 1e-4
-_LONGEST_CALL_SECONDS = 0.2  # Ctrl-C is noticed between calls.
+_CELLS_A_CALL = 1 << 20  # About 0.1 s at worst. Python notices Ctrl-C only between calls.
+_ROWS_AS_SLOW_AS_A_CELL = 32
 
 
 class Batch(NamedTuple):
-    """Queries and their outcomes, in jobs. The last four arrays may be empty."""
+    """Queries and their outcomes, in jobs."""
 
     queries: Ints
-    outcomes: Floats
+    outcomes: Records
     bounds: Ints  # Job j is the queries from `bounds[j]` to `bounds[j + 1]`.
     claimed: Ints  # Whether a thread has taken each job.
-    dofs: Floats  # Each query's declared ν.
-    groups: Ints  # Each query's group. A group stops at its first independence, ...
+    groups: Ints  # Each query's group, or empty. A group stops at its first independence, ...
     stopped_at: Ints  # ... and notes that query's index here.
 
 
-class MemoryEngine(Engine):
-    counter: Counter
+class MemoryTester(Tester):
+    def __init__(self, counter: Counter, method: Method, threads: int) -> None:
+        self.counter, self._method, self._threads = counter, method, threads
+        self._local = threading.local()
 
-    def outcome(self, row: list[int], log_decisive: float = FULL_RESULT) -> Floats:
-        if self._direct and len(row) <= _SINGLE_WIDTH:
+    def strata(self, query: Query) -> Ints:
+        x, y, z = query
+        return self.counter.strata(np.array([*x, *y, *z], np.int64), len(x), len(y))
+
+    def test(self, queries: Queries, log_floor: float = FULL_RESULT) -> Outcomes:
+        return self._run(queries, _NO_GROUPS, log_floor)
+
+    def first_independent(self, queries: Queries, groups: Ints, log_alpha: float) -> Outcomes:
+        return self._run(queries, groups, log_alpha)
+
+    def test_one(self, query: Query, log_floor: float = FULL_RESULT) -> Outcomes:
+        x, y, z = query
+        if (width := len(x) + len(y) + len(z)) <= _MOST_SINGLE_COLUMNS:
             try:
-                query, outcome, run = self._local.single
+                row, outcomes, run = self._local.single
             except AttributeError:
-                query, outcome, run = self._local.single = self._bind_single()
-            _PACKERS[len(row)](query, 0, *row)
-            if run(log_decisive) == _FINISHED:
-                return outcome  # type: ignore[no-any-return]
+                row, outcomes, run = self._local.single = self._bind_single()
+            _PACKERS[width](row, 0, len(x), len(y), len(z), *x, *y, *z)
+            if run(0, log_floor)[0] == _FINISHED:
+                return outcomes  # type: ignore[no-any-return]
             del self._local.single  # The scratch is about to be replaced.
-        return super().outcome(row, log_decisive)
+        return self.test(Queries.of([query]), log_floor)
 
-    def _bind_single(self) -> tuple[memoryview, Floats, Callable[[float], int]]:
-        queries, outcomes = np.zeros((1, _SINGLE_WIDTH), np.int64), np.empty((1, N_FIELDS))
-        batch = Batch(queries, outcomes, np.arange(2), NO_GROUPS, np.empty(0), NO_GROUPS, NO_GROUPS)
-        return queries.data, outcomes[0], self._bind(batch, 0, 1, 0.0)
+    def _bind_single(self) -> tuple[memoryview, Outcomes, Callable[[int, float], tuple[int, int]]]:
+        rows, records = np.zeros((1, 3 + _MOST_SINGLE_COLUMNS), np.int64), np.empty(1, OUTCOME)
+        batch = Batch(rows, records, np.arange(2), _NO_GROUPS, _NO_GROUPS, _NO_GROUPS)
+        return rows.data, Outcomes(records), self._bind(batch)
 
-    def _bind(
-        self, batch: Batch, start: int, stop: int, log_alpha: float
-    ) -> Callable[[float], int]:
-        counter = self.counter
-        memory = counter.store, counter.cache, counter.scratch, self._workspace()
-        arguments = *memory, batch, start, stop, self._pearson, self._method, log_alpha
-        return functools.partial(_compiled(*arguments, 0.0), *arguments)
+    def _bind(self, batch: Batch) -> Callable[[int, float], tuple[int, int]]:
+        counter, work = self.counter, thread_workspace(self.counter.size_limit)
+        arguments = counter.store, counter.cache, counter.scratch, work, batch, self._method
+        return functools.partial(_compiled(*arguments, 0, 0.0), *arguments)
 
-    def run(
-        self,
-        queries: Ints,
-        groups: Ints = NO_GROUPS,
-        log_alpha: float = 0.0,
-        log_decisive: float = FULL_RESULT,
-    ) -> Floats:
-        n_queries, n_rows = len(queries), self.counter.data.n_rows
-        outcomes = np.empty((n_queries, N_FIELDS))
-        if not n_queries:
-            return outcomes
-        usual, slowest = 2e-6 + 5e-11 * n_rows, 5e-5 + 5e-9 * n_rows
-        shared = self._permutation or n_queries * usual > _SECONDS_WORTH_A_THREAD
-        threads, a_call = self.threads if shared else 1, math.ceil(_LONGEST_CALL_SECONDS / slowest)
-        step = min(max(n_queries // (_JOBS_A_THREAD * threads), 1), _LONGEST_JOB, a_call)
-        bounds = np.arange(n_queries + 1) if self._permutation else _cut(n_queries, step, groups)
-        n_jobs, stopped_at = (
-            len(bounds) - 1,
-            np.full(groups[-1] + 1 if len(groups) else 0, n_queries),
-        )
-        claimed = np.zeros(n_jobs, np.int64)
-        batch = Batch(queries, outcomes, bounds, claimed, self._dofs(queries), groups, stopped_at)
-        if self._permutation:
-            for_each(
-                lambda i: self._permute(batch, i, log_alpha, log_decisive), range(n_jobs), threads
-            )
-            return outcomes
-        window = threads * a_call // step
-        for_each(
-            lambda at: self._run_jobs(batch, at, min(at + window, n_jobs), log_alpha, log_decisive),
-            (at for at in range(0, n_jobs, window) for _ in range(threads)),
-            threads,
-        )
-        return outcomes
+    def _run(self, queries: Queries, groups: Ints, log_floor: float) -> Outcomes:
+        count = len(queries)
+        seconds = count * (2e-6 + 5e-11 * self.counter.data.n_rows)
+        threads = self._threads if seconds > _SECONDS_WORTH_A_THREAD else 1
+        bounds = _cut(count, min(max(count // (_JOBS_A_THREAD * threads), 1), _LONGEST_JOB), groups)
+        stopped_at = np.full(groups[-1] + 1 if len(groups) else 0, count)
+        rows, groups = (np.require(each, np.int64, ["C", "W"]) for each in (queries.rows, groups))
+        batch = Batch(rows, np.empty(count, OUTCOME), bounds, 0 * bounds, groups, stopped_at)
+        for_each(lambda _: self._work_on(batch, float(log_floor)), range(threads), threads)
+        return Outcomes(batch.outcomes)
 
-    def _run_jobs(
-        self, batch: Batch, start: int, stop: int, log_alpha: float, log_decisive: float
-    ) -> None:
-        while (stuck := self._bind(batch, start, stop, log_alpha)(log_decisive)) != _FINISHED:
-            columns, n_x, n_y = unpack(batch.queries[stuck])
-            self.counter.make_room(columns, n_x + n_y, int(batch.outcomes[stuck, N]))
-            start = int(np.searchsorted(batch.bounds, stuck, side="right")) - 1
-            batch.claimed[start] = 0
-
-    def _permute(self, batch: Batch, index: int, log_alpha: float, log_decisive: float) -> None:
-        self._run_jobs(batch, index, index + 1, 0.0, log_decisive)
-        outcome = batch.outcomes[index]
-        self._resample(lambda: self.counter.strata(*unpack(batch.queries[index])), outcome)
-        if len(batch.groups) and outcome[LOG_P] > log_alpha:
-            batch.stopped_at[batch.groups[index]] = index
+    def _work_on(self, batch: Batch, log_floor: float) -> None:
+        index, room = self._bind(batch)(-1, log_floor)
+        while index != _FINISHED:
+            stop_if_cancelled()
+            if room:
+                columns, n_x, n_y = query_at(batch.queries, index)
+                self.counter.make_room(columns, n_x + n_y, room)
+            index, room = self._bind(batch)(index, log_floor)
 
 
 def _cut(n_queries: int, step: int, groups: Ints) -> Ints:
@@ -130,10 +120,10 @@ def _cut(n_queries: int, step: int, groups: Ints) -> Ints:
     return bounds
 
 
-_machine_code: list[Callable[..., int]] = []
+_machine_code: list[Callable[..., tuple[int, int]]] = []
 
 
-def _compiled(*arguments: Any) -> Callable[..., int]:
+def _compiled(*arguments: Any) -> Callable[..., tuple[int, int]]:
     """`_run_queries`, whose argument types never vary."""
     if not _machine_code:
         _machine_code.append(specialise(_run_queries, *arguments))
@@ -147,32 +137,32 @@ def _run_queries(
     scratch: Scratch,
     work: Workspace,
     batch: Batch,
-    start: int,
-    stop: int,
-    pearson: bool,
-    method: int,
-    log_alpha: float,
-    log_decisive: float,
-) -> int:
-    """Do the unclaimed jobs from `start` to `stop`.
+    method: Method,
+    resume: int,
+    log_floor: float,
+) -> tuple[int, int]:
+    """Finish the job that holds query `resume`, unless that is -1, then do the unclaimed jobs.
 
-    Returns `_FINISHED`, or the index of a query that needs more room.
+    Returns `_FINISHED`, or the query to resume at; and the room that it needs, if it lacks any.
     """
-    for job in range(start, stop):
-        if len(batch.claimed) and (batch.claimed[job] or exchange(batch.claimed[job:], 1)):
+    effort, grouped = 0, len(batch.groups) > 0
+    for job in range(len(batch.bounds) - 1):
+        start = batch.bounds[job]
+        if start > resume and (batch.claimed[job] or exchange(batch.claimed[job:], 1)):
             continue
-        for i in range(batch.bounds[job], batch.bounds[job + 1]):
-            query, outcome = batch.queries[i], batch.outcomes[i]
-            if len(batch.groups) and batch.stopped_at[batch.groups[i]] < i:
-                outcome[LOG_P] = math.nan
+        for i in range(max(start, resume), batch.bounds[job + 1]):
+            outcome = batch.outcomes[i]
+            if grouped and batch.stopped_at[batch.groups[i]] < i:
+                outcome["log_p"] = math.nan
                 continue
-            columns = query[HEADER : HEADER + query[0] + query[1] + query[2]]
-            length, n = count_strata(store, cache, columns, query[0], query[1], scratch)
+            if effort > _CELLS_A_CALL:
+                return i, 0
+            columns, n_x, n_y = query_at(batch.queries, i)
+            length, n = count_strata(store, cache, columns, n_x, n_y, scratch)
             if length == NO_ROOM or length > len(scratch.strata):
-                outcome[N] = length
-                return i
-            dof, outcome[N] = batch.dofs[i] if len(batch.dofs) else -1.0, n
-            infer(scratch.strata[:length], pearson, method, dof, log_decisive, work, outcome)
-            if len(batch.groups) and outcome[LOG_P] > log_alpha:
+                return i, length
+            infer(scratch.strata[:length], n, method, log_floor, work, outcome)
+            if grouped and outcome["log_p"] > log_floor:
                 batch.stopped_at[batch.groups[i]] = i
-    return _FINISHED
+            effort += 64 + length + store.planes.shape[1] // _ROWS_AS_SLOW_AS_A_CELL
+    return _FINISHED, 0

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gsquare._names import Names
 from gsquare.data.codebook import Codebook, Coding
 from gsquare.data.columns import MISSING, ByteColumns, Labels, same_order
 from gsquare.data.dataset import Dataset
 from gsquare.data.kinds import is_real_valued
-from gsquare.data.names import Names
 from gsquare.data.numbers import check_total_weight
 from gsquare.data.stored.base import MAX_LEVELS_IN_PARTS
 from gsquare.data.table import Table

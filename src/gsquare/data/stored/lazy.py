@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from gsquare._names import Names
 from gsquare._threads import map_all
 from gsquare.data.columns import Column
-from gsquare.data.names import Names
 from gsquare.data.sources import is_a, read_table
 from gsquare.data.stored.arrays import DaskArray, DaskFrame, MappedArray
 from gsquare.data.stored.base import BLOCK_VALUES, Recipe, Stored

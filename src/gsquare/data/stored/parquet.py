@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from gsquare._names import Names
 from gsquare.data.columns import Column, chunks_agree, from_arrow
-from gsquare.data.names import Names
 from gsquare.data.stored.base import BLOCK_VALUES, Recipe, Stored, changed, chunk_rows
 
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gsquare._jit import Ints
-from gsquare.data.names import Names
+from gsquare._names import Names
 
 Arc = tuple[Hashable, Hashable]
 Flags = NDArray[np.bool_]
@@ -31,10 +31,6 @@ class Constraints(NamedTuple):
         ):
             for a in np.flatnonzero(ruled.any(axis=1)).tolist():
                 yield from ((a, b, reason) for b in sorted(neighbours[a]) if ruled[a, b])
-
-    def reordered(self, order: Ints) -> "Constraints":
-        grid = np.ix_(order, order)
-        return Constraints(self.forbidden[grid], self.required[grid], self.tiers[order])
 
 
 @dataclass(frozen=True, init=False)
@@ -64,23 +60,26 @@ class Knowledge:
         mentioned = (
             name for group in self.forbidden + self.required + self.tiers for name in group
         )
-        self.constraints(Names(dict.fromkeys(mentioned)))  # Refuses contradictions now.
+        names = Names(dict.fromkeys(mentioned))
+        self.constraints(names, np.arange(len(names)))  # Refuses contradictions now.
 
-    def constraints(self, names: Names) -> Constraints:
-        size = len(names)
+    def constraints(self, names: Names, columns: Ints) -> Constraints:
+        """The knowledge about these columns, in this order."""
+        size = len(names) if self.forbidden or self.required or self.tiers else len(columns)
         forbidden, required = np.zeros((2, size, size), np.bool_)
+        tiers = np.full(size, NO_TIER)
+        if not (self.forbidden or self.required or self.tiers):
+            return Constraints(forbidden, required, tiers)
         for matrix, arcs in (forbidden, self.forbidden), (required, self.required):
             for cause, effect in arcs:
                 matrix[names.find(cause), names.find(effect)] = True
-        tiers = np.full(size, NO_TIER)
         groups = names.find_disjoint(**{f"tier {i}": list(t) for i, t in enumerate(self.tiers)})
         for tier, group in enumerate(groups):
             tiers[group] = tier
-        if self.required or self.tiers:
-            _check_consistent(forbidden, required, tiers, names)
-        return Constraints(
-            forbidden | (tiers[:, None] > tiers) & (tiers != NO_TIER), required, tiers
-        )
+        _check_consistent(forbidden, required, tiers, names)
+        forbidden |= (tiers[:, None] > tiers) & (tiers != NO_TIER)
+        grid = np.ix_(columns, columns)
+        return Constraints(forbidden[grid], required[grid], tiers[columns])
 
 
 def _group(names: Iterable[Hashable]) -> tuple[Hashable, ...]:

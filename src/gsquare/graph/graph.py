@@ -1,16 +1,24 @@
-"""The result of a search."""
+"""A graph over named variables, and its conversions to other forms."""
 
+import math
 import warnings
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from gsquare._jit import Ints
-from gsquare.data.names import Names
-from gsquare.discovery.pag import ARROW, CIRCLE, TAIL
-from gsquare.discovery.pattern import Pattern, causal_order, parents_under, unshielded
+from gsquare._names import Names
+from gsquare.graph.cpdag import (
+    ARROW,
+    CIRCLE,
+    TAIL,
+    Pattern,
+    causal_order,
+    parents_under,
+    unshielded,
+)
 from gsquare.plotting.drawing import Drawing, Link, dot
 
 if TYPE_CHECKING:
@@ -39,9 +47,9 @@ class Edge:
     target: Hashable
     source_mark: int
     target_mark: int
-    bits: float
-    pvalue: float
-    given: tuple[Hashable, ...]
+    bits: float = math.nan
+    pvalue: float = math.nan
+    given: tuple[Hashable, ...] = ()
 
     @property
     def symbol(self) -> str:
@@ -100,17 +108,17 @@ class Graph:
 
     def __init__(
         self,
-        names: Names,
+        names: Iterable[Hashable] | Names,
         kind: Kind,
-        edges: Sequence[Edge],
-        findings: Findings,
-        explain: Callable[[Hashable, Hashable, Edge | None], str],
+        edges: Iterable[Edge],
+        findings: Findings | None = None,
+        explain: Callable[[Hashable, Hashable, Edge | None], str] | None = None,
     ) -> None:
+        self._columns = names = names if isinstance(names, Names) else Names(names)
         self.names, self.kind, self.edges = list(names.labels), kind, list(edges)
-        self.findings = findings
-        self._columns, self._explain = names, explain
+        self.findings, self._explain = findings or Findings(), explain
         self.marks: Ints = np.zeros((len(names), len(names)), np.int64)
-        for edge in edges:
+        for edge in self.edges:
             i, j = names.find(edge.source), names.find(edge.target)
             self.marks[i, j], self.marks[j, i] = edge.source_mark, edge.target_mark
 
@@ -128,6 +136,8 @@ class Graph:
         (i,), (j,) = self._columns.find_disjoint(a=[a], b=[b])
         ends = {self.names[i], self.names[j]}
         edge = next((edge for edge in self.edges if {edge.source, edge.target} == ends), None)
+        if self._explain is None:
+            return f"{edge or 'No edge'}. This graph has no record of the search that found it."
         return self._explain(self.names[i], self.names[j], edge)
 
     def to_frame(self) -> "pd.DataFrame":

@@ -1,27 +1,31 @@
-"""Turns a finished search into a `Graph`."""
+"""Turns a finished search into a `Graph` that can explain each pair."""
 
 import math
 from collections.abc import Hashable
 
-from gsquare.discovery.graph import MARK_NAMES, Edge, Findings, Graph, Kind
-from gsquare.discovery.pag import ARROW, CIRCLE, TAIL
-from gsquare.discovery.pattern import Reason
-from gsquare.discovery.search import Search
+import numpy as np
+
+from gsquare.discovery.adjacencies import Noticed
+from gsquare.discovery.constraint.skeleton import Skeleton
+from gsquare.discovery.problem import Problem, as_queries
+from gsquare.graph.cpdag import ARROW, CIRCLE, TAIL, Marks, Reason
+from gsquare.graph.graph import MARK_NAMES, Edge, Findings, Graph, Kind
 
 _POINTEDNESS = {TAIL: 0, CIRCLE: 1, ARROW: 2}
+Reasons = dict[tuple[int, int], Reason]
 
 
 def assemble(
-    search: Search,
+    problem: Problem,
+    skeleton: Skeleton,
+    noticed: Noticed,
     kind: Kind,
-    marks: list[dict[int, int]],
-    reasons: dict[tuple[int, int], Reason],
-    unknown: int,
+    marks: Marks,
+    reasons: Reasons,
 ) -> Graph:
-    """`marks[a][b]` is the mark at a; `unknown` is the mark that says nothing."""
-    names, columns, skeleton = search.names, search.inquiry.columns, search.skeleton
-    forbidden = search.constraints.forbidden
-    for copy, original in search.aside.items():
+    names, columns, forbidden = problem.labels, problem.columns, problem.constraints.forbidden
+    unknown = CIRCLE if kind == "pag" else TAIL
+    for copy, original in noticed.stand_ins.items():
         if original not in marks[copy] and not (
             forbidden[copy, original] and forbidden[original, copy]
         ):
@@ -30,47 +34,53 @@ def assemble(
     pairs = [(a, b) for a, around in enumerate(marks) for b in around if columns[a] < columns[b]]
     pairs.sort(key=lambda pair: (columns[pair[0]], columns[pair[1]]))
     questions = [(a, b, skeleton.given(a, b)) for a, b in pairs]
-    edges = []
-    for (a, b, given), (pvalue, bits) in zip(
-        questions, search.inquiry.measure(questions), strict=True
-    ):
+    edges, outcomes = [], problem.tester.test(as_queries(questions))
+    weights = np.exp(outcomes.log_p).tolist(), np.maximum(outcomes.bits_corrected, 0).tolist()
+    for (a, b, given), pvalue, bits in zip(questions, *weights, strict=True):
         if _POINTEDNESS[marks[a][b]] > _POINTEDNESS[marks[b][a]]:
             a, b = b, a
         context = tuple(names[node] for node in given)
         edges.append(Edge(names[a], names[b], marks[a][b], marks[b][a], bits, pvalue, context))
+    functions, copies = noticed.redundancy
     findings = Findings(
-        copies={names[copy]: names[original] for copy, original in search.copies.items()},
+        copies={names[copy]: names[original] for copy, original in copies.items()},
         functions=[
             (names[a], names[b])
-            for a, b in sorted(search.functions)
-            if (b, a) not in search.functions and not {a, b} & search.copies.keys()
+            for a, b in sorted(functions)
+            if (b, a) not in functions and not {a, b} & copies.keys()
         ],
         missingness={
-            names[a]: tuple(names[b] for b in drivers) for a, drivers in search.drivers.items()
+            names[a]: tuple(names[b] for b in drivers) for a, drivers in noticed.drivers.items()
         },
-        binned=search.source.binned,
+        binned=problem.test.binned if problem.test else (),
     )
-    return Graph(search.source.names, kind, edges, findings, Record(search, reasons).explain)
+    explain = Record(problem, skeleton, noticed.stand_ins, reasons).explain
+    return Graph(problem.names, kind, edges, findings, explain)
 
 
 class Record:
     """What a search learned about each pair, without its data."""
 
-    def __init__(self, search: Search, reasons: dict[tuple[int, int], Reason]) -> None:
-        self._names, self._alpha = search.names, search.inquiry.alpha
-        self._skeleton, self._remarks, self._aside = search.skeleton, search.remarks, search.aside
-        self._constraints, self._reasons = search.constraints, reasons
+    def __init__(
+        self, problem: Problem, skeleton: Skeleton, stand_ins: dict[int, int], reasons: Reasons
+    ) -> None:
+        self._names, self._alpha, self._constraints = (
+            problem.labels,
+            problem.alpha,
+            problem.constraints,
+        )
+        self._skeleton, self._stand_ins, self._reasons = skeleton, stand_ins, reasons
 
     def explain(self, first: Hashable, second: Hashable, edge: Edge | None) -> str:
         a, b = self._names.index(first), self._names.index(second)
         sentences = self._why_present(a, b, edge) if edge else [self._why_absent(a, b)]
         for node in a, b:
-            if node in self._aside:
-                original = self._names[self._aside[node]]
+            if node in self._stand_ins:
+                original = self._names[self._stand_ins[node]]
                 sentences.append(
                     f"{self._names[node]} is a copy of {original}, which stands for both."
                 )
-        return " ".join([*sentences, self._remarks.get(frozenset((a, b)), "")]).strip()
+        return " ".join([*sentences, self._skeleton.remarks.get(frozenset((a, b)), "")]).strip()
 
     def _given(self, a: int, b: int) -> str:
         given = ", ".join(str(self._names[node]) for node in self._skeleton.given(a, b))
@@ -84,9 +94,9 @@ class Record:
         if pvalue > self._alpha:
             verdict = f"p = {pvalue:.3g} > {self._alpha:g}"
             return f"{start}: they are independent {self._given(a, b)} ({verdict})."
-        if frozenset((a, b)) in self._remarks:
+        if frozenset((a, b)) in self._skeleton.remarks:
             return f"{start}: {self._given(a, b)}, the evidence is weak (p = {pvalue:.3g})."
-        if {a, b} & self._aside.keys():
+        if {a, b} & self._stand_ins.keys():
             return f"{start}."
         return f"{start}: one direction is forbidden, and the other would close a cycle."
 

@@ -1,21 +1,18 @@
-"""Scores likely sets of parents for every node, from the tables that the tests use."""
+"""Scores likely sets of parents for every node."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from gsquare._jit import Floats, Ints, entry_point, kernel, popcount
-from gsquare.citest.engines.base import Engine
-from gsquare.citest.queries import HEADER
-from gsquare.discovery.candidates import Candidates
-from gsquare.discovery.knowledge import Flags
-from gsquare.discovery.tester import Inquiry
-from gsquare.inference.calibrate import DOF, G2, N
+from gsquare.discovery.problem import Problem
+from gsquare.discovery.score.candidates import Candidates
+from gsquare.discovery.score.local import LocalScore
+from gsquare.graph.knowledge import Flags
 
-_MOST_STRANGERS = 2  # Parents that are not neighbours: PC seldom loses more edges at one node.
-_DOUBT = 2  # Standard deviations by which a stranger must win, if rows are missing.
+_MOST_NON_NEIGHBOURS = 2  # Among a node's parents: PC seldom loses more edges at one node.
+_STANDARD_ERRORS = 2  # By which a non-neighbour must win, if rows are missing.
 _BEAM = 3  # Sets of each size that are tried with one parent more.
-_COST_OF_A_DOF = 1.2  # Akaike's 1, and a margin for G²'s excess on sparse tables.
 
 
 class Families(NamedTuple):
@@ -33,25 +30,22 @@ class Families(NamedTuple):
 
 
 def score_families(
-    inquiry: Inquiry, tables: Engine, candidates: Candidates, required: Flags, current: Flags
+    problem: Problem, score: LocalScore, candidates: Candidates, current: Flags
 ) -> Families:
-    """Grow the `required` parents by beam search, and score the `current` ones too."""
-    total_weight = tables.data.total_weight
-    variances = np.zeros(len(required))  # Of each node's gains, from the rows that they lack.
+    """Grow the required parents by beam search, and score the `current` ones too."""
+    required = problem.constraints.required
+    variances = np.zeros(len(required))
 
     def scored(nodes: Ints, masks: Ints) -> Families:
-        """The log-likelihood gained, less a cost for each parameter and each parent."""
+        """Each family's gain, less a cost for each parent."""
         sizes = np.bitwise_count(masks).astype(np.int64)
-        (asked,) = ((sizes > 0) & (sizes <= inquiry.max_depth + 1)).nonzero()
-        queries = np.zeros((len(asked), HEADER + 1 + sizes.max(initial=0)), np.int64)
-        _write_queries(candidates.nodes, inquiry.columns, nodes[asked], masks[asked], queries)
-        outcomes = tables.run(queries)
-        # With missing values each family has its own rows, so gains are put on one footing.
-        footing = total_weight / np.maximum(outcomes[:, N], 1)
-        scores: Floats = np.multiply(sizes, inquiry.log_alpha)
-        scores[asked] += (outcomes[:, G2] / 2 - _COST_OF_A_DOF * outcomes[:, DOF]) * footing
-        spread = footing * (footing - 1) * outcomes[:, G2] * (sizes[asked] == 1)
-        np.maximum.at(variances, nodes[asked], spread)
+        (asked,) = ((sizes > 0) & (sizes <= problem.max_depth + 1)).nonzero()
+        parents = np.zeros((len(asked), sizes.max(initial=0)), np.int64)
+        _list_parents(candidates.nodes, nodes[asked], masks[asked], parents)
+        gains = score.gains(nodes[asked], parents, sizes[asked])
+        scores: Floats = np.multiply(sizes, problem.log_alpha)
+        scores[asked] += gains.values
+        np.maximum.at(variances, nodes[asked], gains.variances * (sizes[asked] == 1))
         return Families(nodes, masks, scores.round(5))  # So that scores equal in theory tie.
 
     everyone, room = np.arange(len(required)), _BEAM * candidates.nodes.size
@@ -61,10 +55,9 @@ def score_families(
         larger = scored(grown.nodes[:count], grown.masks[:count])
         found.append(larger.take(larger.scores > grown.scores[:count]).best_first())
     nodes, masks, scores = map(np.concatenate, zip(*found, strict=True))
-    doubt = (
-        _DOUBT * np.sqrt(variances)[nodes] * np.bitwise_count(masks & candidates.strangers[nodes])
-    )
-    return Families(nodes, masks, scores - doubt.round(5)).best_first()
+    new_parents = np.bitwise_count(masks & candidates.non_neighbours[nodes])
+    margins = _STANDARD_ERRORS * np.sqrt(variances)[nodes] * new_parents
+    return Families(nodes, masks, scores - margins.round(5)).best_first()
 
 
 @entry_point
@@ -91,21 +84,17 @@ def _grow(candidates: Candidates, smaller: Families, grown: Families) -> int:
 
 @kernel
 def _promising(candidates: Candidates, node: int, mask: int) -> bool:
-    promising = popcount(np.uint64(mask & candidates.strangers[node])) <= _MOST_STRANGERS
+    promising = popcount(np.uint64(mask & candidates.non_neighbours[node])) <= _MOST_NON_NEIGHBOURS
     for slot in range(candidates.nodes.shape[1]):
         promising &= candidates.redundant[node, slot] & ~mask != 0
     return promising
 
 
 @entry_point
-def _write_queries(
-    candidates: Ints, columns: Ints, nodes: Ints, masks: Ints, queries: Ints
-) -> None:
-    """Each node's column against those of its parents, taken jointly."""
+def _list_parents(candidates: Ints, nodes: Ints, masks: Ints, parents: Ints) -> None:
     for i in range(len(nodes)):
         size = 0
         for slot in range(candidates.shape[1]):
             if masks[i] >> slot & 1:
+                parents[i, size] = candidates[nodes[i], slot]
                 size += 1
-                queries[i, HEADER + size] = columns[candidates[nodes[i], slot]]
-        queries[i, 0], queries[i, 1], queries[i, HEADER] = 1, size, columns[nodes[i]]

@@ -1,43 +1,42 @@
 """Searches around one variable, at a cost that follows the columns and not their pairs."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gsquare._checks import check_alpha
 from gsquare._jit import Ints
-from gsquare.discovery.knowledge import NO_TIER
-from gsquare.discovery.skeleton import Skeleton, thin
-from gsquare.discovery.source import depth_limit, open_source
-from gsquare.discovery.tester import Inquiry
+from gsquare.discovery.constraint.screening import screen
+from gsquare.discovery.constraint.skeleton import Skeleton
+from gsquare.discovery.constraint.stable import thin
+from gsquare.discovery.problem import Problem, pose
 
 _MOST_CANDIDATES = 4000
 
 
 def find_neighbours(
-    inquiry: Inquiry, target: int, candidates: Ints
+    problem: Problem, target: int, candidates: Ints
 ) -> tuple[list[int], dict[int, Sequence[int]]]:
     """The candidates that no set of the others separates from `target`, strongest first.
 
     Also returns the separating sets that are not empty.
     """
-    log_p, strength = inquiry.screen(target, candidates)
+    log_p, strength = screen(problem, target, candidates)
     order = np.argsort(-strength, kind="stable")
-    nodes = np.array([target, *candidates[order[log_p[order] <= inquiry.log_alpha]]])
+    nodes = np.array([target, *candidates[order[log_p[order] <= problem.log_alpha]]])
     nodes = nodes[: _MOST_CANDIDATES + 1]
     size = len(nodes)
-    local = Inquiry(inquiry.tester, inquiry.columns[nodes], inquiry.alpha, inquiry.max_depth)
-    blank = np.zeros((size, size))
-    skeleton = Skeleton(blank > 0, blank - np.inf, blank, np.full(size, NO_TIER))
-    kept = skeleton.adjacent[0]  # Only the target has neighbours, so only they are conditioned on.
-    kept[1:] = True
-    thin(local, skeleton, np.array([(0, i) for i in range(1, size)], np.int64).reshape(-1, 2))
+    local, blank = problem.among(nodes), np.zeros((size, size))
+    skeleton = Skeleton(blank - np.inf, blank, local.log_alpha, local.constraints)
+    skeleton.adjacent[1:] = False  # Only the target has neighbours, so only they are given.
+    skeleton = thin(local, skeleton, np.argwhere(skeleton.adjacent))
     # Near-copies separate each other and would all be lost. Take back the strongest, in turn.
     for i in range(1, size):
-        if not kept[i] and not kept[skeleton.given(0, i)].all():
-            kept[i], skeleton.log_p[0, i] = True, -np.inf
-            thin(local, skeleton, np.array([(0, i)]))
+        if not skeleton.adjacent[0, i] and not skeleton.adjacent[0, skeleton.given(0, i)].all():
+            skeleton.adjacent[0, i], skeleton.log_p[0, i] = True, -np.inf
+            skeleton = thin(local, skeleton, np.array([(0, i)]))
+    kept = skeleton.adjacent[0]
     lost = (i for i in range(1, size) if not kept[i])
     separators = {int(nodes[i]): nodes[skeleton.given(0, i)].tolist() for i in lost}
     return nodes[kept].tolist(), separators
@@ -48,26 +47,28 @@ def markov_blanket(
     target: Hashable,
     alpha: float = 0.05,
     max_depth: int | None = None,
+    *,
+    names: Iterable[Hashable] | None = None,
     **options: Any,
 ) -> list[Hashable]:
     """The columns that make all others irrelevant to `target`: its neighbours, then its spouses.
 
     Args:
-        data_or_test: A table, a test or an `Oracle`.
+        data_or_test: A table, a test, an `Oracle` or a function, as for `pc`.
         target: The column of interest.
         alpha: About the chance of including any unrelated column; each test uses alpha over the
             number of columns.
         max_depth: The largest conditioning set.
+        names: The columns' names, if given a function.
         **options: For the test, if given a table.
     """
-    source = open_source(data_or_test, options, whole=False)
-    columns = np.array(source.names.sorted_positions())
-    level = check_alpha(alpha) / max(len(columns) - 1, 1)
-    inquiry = Inquiry(source.tester, columns, level, depth_limit(max_depth, source))
-    centre = columns.tolist().index(source.names.find(target))
+    problem = pose(data_or_test, names, options, alpha, max_depth, local=True)
+    columns = problem.columns
+    problem = replace(problem, alpha=problem.alpha / max(len(columns) - 1, 1))
+    centre = columns.tolist().index(problem.names.find(target))
 
     def around(node: int) -> tuple[list[int], dict[int, Sequence[int]]]:
-        return find_neighbours(inquiry, node, np.delete(np.arange(len(columns)), node))
+        return find_neighbours(problem, node, np.delete(np.arange(len(columns)), node))
 
     candidates, separators = around(centre)
     # A descendant can pass for a neighbour from one end, but not from both.
@@ -88,8 +89,8 @@ def markov_blanket(
         for child in neighbours
         for spouse in second[child][0]
         if spouse != centre and spouse not in neighbours
-        if child not in (given := separators.get(spouse, ())) and len(given) < inquiry.max_depth
+        if child not in (given := separators.get(spouse, ())) and len(given) < problem.max_depth
     ]
-    answers = zip(questions, inquiry.log_pvalues(questions), strict=True)
-    spouses = [spouse for (_, spouse, _), log_p in answers if log_p <= inquiry.log_alpha]
-    return [source.names.labels[columns[node]] for node in dict.fromkeys(neighbours + spouses)]
+    answers = zip(questions, problem.log_pvalues(questions), strict=True)
+    spouses = [spouse for (_, spouse, _), log_p in answers if log_p <= problem.log_alpha]
+    return [problem.names.labels[columns[node]] for node in dict.fromkeys(neighbours + spouses)]

@@ -8,39 +8,74 @@ complete undoes the selection, provided that no column drives its own missingnes
 import functools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from gsquare._jit import Floats, Ints
-from gsquare.binning.groups import number, sums
-from gsquare.citest.engines.base import Engine
+from gsquare._names import Names
+from gsquare.citest.discrete import CITest
+from gsquare.citest.engines.factory import make_tester
+from gsquare.citest.options import Options
+from gsquare.citest.tester import FunctionTester
 from gsquare.data.columns import MISSING, Column
-from gsquare.data.names import Names
+from gsquare.data.groups import number, sums
 from gsquare.data.table import Table
-from gsquare.discovery.blanket import find_neighbours
-from gsquare.discovery.tester import Inquiry, Judge
+from gsquare.discovery.constraint.blanket import find_neighbours
+from gsquare.discovery.constraint.skeleton import Skeleton
+from gsquare.discovery.constraint.stable import Shortcuts, thin
+from gsquare.discovery.problem import Problem
+from gsquare.graph.knowledge import Knowledge
 from gsquare.inference.tails import log_gamma_tail
 
 _CACHE_BYTES = 32 << 20
 
 
-class Reweighted(Judge):
+def correct_for_missing(
+    problem: Problem, skeleton: Skeleton, shortcuts: Shortcuts
+) -> tuple[Skeleton, dict[int, list[int]]]:
+    """Test again, with weights, the edges whose ends both depend on a driver nearby."""
+    if not (problem.test and problem.test.counter.data.drops_rows.any()):
+        return skeleton, {}
+    reweighted, neighbours = Reweighted(problem, problem.test), skeleton.neighbours()
+    edges, tester = skeleton.removable(problem.constraints), FunctionTester(reweighted.log_pvalue)
+    suspect = [
+        any(
+            skeleton.dependent[a, driver] and skeleton.dependent[b, driver]
+            for driver in reweighted.drivers_of(list(neighbours[a] | neighbours[b]))
+        )
+        for a, b in edges.tolist()
+    ]
+    skeleton = thin(problem, skeleton, edges[suspect], shortcuts, start=0, tester=tester)
+    for a, b in edges[~skeleton.adjacent[edges[:, 0], edges[:, 1]]].tolist():
+        skeleton.barred[a, b] = skeleton.barred[b, a] = True
+        skeleton.remarks[frozenset((a, b))] = (
+            "The test was weighted for missing values, which had made them look dependent."
+        )
+    return skeleton, reweighted.drivers
+
+
+class Reweighted:
     """Tests between nodes, on complete rows weighted to stand for all rows.
 
     Attributes:
         drivers: For each node whose missingness depends on other nodes, those nodes.
     """
 
-    def __init__(self, tables: Engine, inquiry: Inquiry) -> None:
-        data, size = tables.data, len(inquiry.columns)
-        gappy = np.flatnonzero((data.kept < data.sizes)[inquiry.columns]).tolist()
+    def __init__(self, problem: Problem, test: CITest) -> None:
+        size = len(problem.columns)
+        gappy = np.flatnonzero(test.counter.data.drops_rows[problem.columns]).tolist()
         self._indicator = {node: size + i for i, node in enumerate(gappy)}
-        self._columns = np.append(inquiry.columns, list(self._indicator.values()))
-        step = functools.partial(_with_indicators, inquiry.columns[gappy].tolist())
-        self._counter = tables.counter.derived(step, _CACHE_BYTES)
-        # α is spread over all these tests, so that chance alone seldom names a driver.
-        level = inquiry.alpha / (len(gappy) * size)
-        about = Inquiry(tables.g2("auto", self._counter), self._columns, level, inquiry.max_depth)
+        self._columns = np.append(problem.columns, list(self._indicator.values()))
+        step = functools.partial(_with_indicators, problem.columns[gappy].tolist())
+        self._counter = test.counter.derived(step, _CACHE_BYTES)
+        about = replace(
+            problem,
+            columns=self._columns,
+            column_tester=make_tester(self._counter, Options("g2", n_jobs=test.options.n_jobs)),
+            alpha=problem.alpha / (len(gappy) * size),  # So that chance seldom names a driver.
+            knowledge=Knowledge(),
+        )
         found = {
             node: find_neighbours(about, indicator, np.delete(np.arange(size), node))[0]
             for node, indicator in self._indicator.items()

@@ -10,7 +10,8 @@ from typing import Any
 import networkx as nx
 
 from gsquare._checks import check_choice
-from gsquare.discovery.knowledge import Knowledge
+from gsquare.graph.graph import MARK_NAMES, Edge, Graph
+from gsquare.graph.knowledge import Knowledge
 
 _KEYS = "version", "forbidden", "required", "tiers"
 
@@ -61,27 +62,12 @@ def read_dag(path: Path) -> "nx.DiGraph[Any]":
 
 
 def _from_document(document: Any, path: Path) -> "nx.DiGraph[Any]":
-    from gsquare.data.names import Names
-    from gsquare.discovery.graph import MARK_NAMES, Edge, Findings, Graph
-
-    if not isinstance(document, dict) or (document.get("format"), document.get("version")) != (
-        "gsquare graph",
-        1,
-    ):
+    header = [document.get(key) for key in ("format", "version") if isinstance(document, dict)]
+    if header != ["gsquare graph", 1]:
         raise ValueError(f"{path} is not a graph that this version of gsquare wrote.")
     mark = {name: number for number, name in MARK_NAMES.items()}
     edges = [
-        Edge(
-            e["source"],
-            e["target"],
-            mark[e["source_mark"]],
-            mark[e["target_mark"]],
-            e["bits"],
-            e["pvalue"],
-            (),
-        )
-        for e in document["edges"]
+        Edge(edge["source"], edge["target"], mark[edge["source_mark"]], mark[edge["target_mark"]])
+        for edge in document["edges"]
     ]
-    return Graph(
-        Names(document["nodes"]), document["kind"], edges, Findings(), lambda *_: ""
-    ).to_dag()
+    return Graph(document["nodes"], document["kind"], edges).to_dag()

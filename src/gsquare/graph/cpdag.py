@@ -3,8 +3,10 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
-from gsquare.discovery.knowledge import Constraints
+from gsquare.graph.knowledge import Constraints
 
+TAIL, ARROW, CIRCLE = -1, 1, 2
+Marks = list[dict[int, int]]  # `marks[a][b]` is the mark at a on the edge between a and b.
 Triple = tuple[int, int, int]
 Reason = tuple[str, tuple[int, ...]]  # A sentence, and the nodes whose names fill its blanks.
 
@@ -18,6 +20,10 @@ class Pattern:
         self.parents: list[set[int]] = [set() for _ in neighbours]
         self.children: list[set[int]] = [set() for _ in neighbours]
         self.reasons: dict[tuple[int, int], Reason] = {}
+
+    def marks(self) -> Marks:
+        sides = zip(self.neighbours, self.parents, strict=True)
+        return [{b: ARROW if b in parents else TAIL for b in around} for around, parents in sides]
 
     def allows(self, a: int, b: int) -> bool:
         """Whether a → b is, or could be, in the graph: no directed path runs from b to a."""

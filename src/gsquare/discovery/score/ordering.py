@@ -7,7 +7,7 @@ import numpy as np
 
 from gsquare._jit import Floats, Ints, Words, entry_point, kernel
 from gsquare._random import uniform
-from gsquare.discovery.families import Families
+from gsquare.discovery.score.families import Families
 
 _PROGRESS = np.linspace(0, 1, 60).reshape(-1, 10)  # At each sweep, in runs.
 _HOTTEST = 0.1  # Of a typical node's best score.
@@ -15,7 +15,7 @@ _COLDEST = 0.3
 _OTHER, _OWN_BIT, _OTHERS_BIT = range(3)
 
 
-class _Problem(NamedTuple):
+class _Choices(NamedTuple):
     masks: Ints
     scores: Floats
     first_family: Ints  # Node v's families run from here to that of v + 1; likewise its links.
@@ -37,30 +37,30 @@ def best_order(
     bounds = np.arange(size + 1)
     first_family = np.searchsorted(families.nodes, bounds)
     first_link = np.searchsorted(pairs // size, bounds)
-    problem = _Problem(families.masks, families.scores, first_family, links, first_link)
+    choices = _Choices(families.masks, families.scores, first_family, links, first_link)
     hottest = max(_HOTTEST * families.scores[first_family[:-1]].mean(), _COLDEST)
     cooling = hottest * (_COLDEST / hottest) ** _PROGRESS
     frozen = np.full((1, 2), _COLDEST / 100)
-    results = [_follow(problem, start, runs) for runs in ([*frozen], [*cooling, *frozen])]
+    results = [_follow(choices, start, runs) for runs in ([*frozen], [*cooling, *frozen])]
     order, chosen = max(results, key=lambda result: families.scores[result[1]].sum())
     rows = zip(candidates.tolist(), families.masks[chosen].tolist(), strict=True)
     return order.tolist(), [{a for i, a in enumerate(row) if mask >> i & 1} for row, mask in rows]
 
 
-def _follow(problem: _Problem, start: list[int], runs: list[Floats]) -> tuple[Ints, Ints]:
+def _follow(choices: _Choices, start: list[int], runs: list[Floats]) -> tuple[Ints, Ints]:
     order, size = np.array(start), len(start)
     chosen, earlier = np.zeros((2, size), np.int64)
     gains, state = np.empty(size + 1), np.zeros(1, np.uint64)
     for temperatures in runs:
         times = (np.argsort(order) + 0.5) / size  # Spread out again, before any two can meet.
-        _anneal(problem, temperatures, times, chosen, earlier, gains, state)
+        _anneal(choices, temperatures, times, chosen, earlier, gains, state)
         order = np.argsort(times, kind="stable")
     return order, chosen
 
 
 @entry_point
 def _anneal(
-    problem: _Problem,
+    choices: _Choices,
     temperatures: Floats,
     times: Floats,
     chosen: Ints,
@@ -71,10 +71,10 @@ def _anneal(
     """Move each node's time in turn. `earlier` holds the candidates before each node, as a mask."""
     for sweep in range(-1, len(temperatures)):
         for node in range(len(times)):
-            links = problem.links[problem.first_link[node] : problem.first_link[node + 1]]
+            links = choices.links[choices.first_link[node] : choices.first_link[node + 1]]
             if sweep >= 0:
                 _sort_by_time(links, times)
-                _score_gaps(problem, node, links, earlier, gains)
+                _score_gaps(choices, node, links, earlier, gains)
                 gap = _draw_gap(gains[: len(links) + 1], temperatures[sweep], state)
                 low = times[links[gap - 1, _OTHER]] if gap else 0.0
                 high = times[links[gap, _OTHER]] if gap < len(links) else 1.0
@@ -87,14 +87,14 @@ def _anneal(
                     earlier[node] |= links[i, _OWN_BIT]
                     earlier[other] ^= links[i, _OTHERS_BIT]
     for node in range(len(times)):
-        chosen[node] = _best_family(problem, node, earlier[node])
+        chosen[node] = _best_family(choices, node, earlier[node])
 
 
 @kernel
-def _best_family(problem: _Problem, node: int, allowed: int) -> int:
+def _best_family(choices: _Choices, node: int, allowed: int) -> int:
     """The node's best family within `allowed`, or -1 if a required parent is not."""
-    for family in range(problem.first_family[node], problem.first_family[node + 1]):
-        if problem.masks[np.uint64(family)] & ~allowed == 0:
+    for family in range(choices.first_family[node], choices.first_family[node + 1]):
+        if choices.masks[np.uint64(family)] & ~allowed == 0:
             return family
     return -1
 
@@ -109,20 +109,20 @@ def _sort_by_time(links: Ints, times: Floats) -> None:
 
 
 @kernel
-def _score_gaps(problem: _Problem, node: int, links: Ints, earlier: Ints, gains: Floats) -> None:
+def _score_gaps(choices: _Choices, node: int, links: Ints, earlier: Ints, gains: Floats) -> None:
     """The total score, up to a constant, with `node` in each gap between its links."""
     passed, allowed = 0.0, 0
     for gap in range(len(links) + 1):
-        own = _best_family(problem, node, allowed)
-        gains[gap] = passed + problem.scores[own] if own >= 0 else -math.inf
+        own = _best_family(choices, node, allowed)
+        gains[gap] = passed + choices.scores[own] if own >= 0 else -math.inf
         if gap < len(links):
             other, bit = links[gap, _OTHER], links[gap, _OTHERS_BIT]
             allowed |= links[gap, _OWN_BIT]
-            having = _best_family(problem, other, earlier[other] | bit)
-            if problem.masks[having] & bit:
-                lacking = _best_family(problem, other, earlier[other] & ~bit)
+            having = _best_family(choices, other, earlier[other] | bit)
+            if choices.masks[having] & bit:
+                lacking = _best_family(choices, other, earlier[other] & ~bit)
                 passed += (
-                    problem.scores[lacking] - problem.scores[having] if lacking >= 0 else -math.inf
+                    choices.scores[lacking] - choices.scores[having] if lacking >= 0 else -math.inf
                 )
 
 

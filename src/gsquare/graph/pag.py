@@ -6,10 +6,9 @@ Each rule looks at one circle, the mark at `a` on the edge to `b`, and settles i
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 
-from gsquare.discovery.knowledge import Constraints
-from gsquare.discovery.pattern import Reason, Triple
+from gsquare.graph.cpdag import ARROW, CIRCLE, TAIL, Reason, Triple
+from gsquare.graph.knowledge import Constraints
 
-TAIL, ARROW, CIRCLE = -1, 1, 2
 Step = tuple[int, int]
 
 

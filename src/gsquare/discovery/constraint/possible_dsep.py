@@ -10,34 +10,36 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
-from gsquare.discovery.search import Search
-from gsquare.discovery.tester import Question
+from gsquare.discovery.constraint.skeleton import Skeleton
+from gsquare.discovery.problem import Problem, Question
 
 _SETS_A_BATCH = 256
 _MOST_BASES = 2**14  # For one edge. Up to 14 candidate neighbours, that is every subset.
 
 
-def remove_by_possible_dsep(search: Search) -> None:
+def remove_by_possible_dsep(problem: Problem, skeleton: Skeleton) -> Skeleton:
     tried: set[tuple[int, int, frozenset[int]]] = set()
-    changed = True
+    skeleton, changed = skeleton.copy(), True
     while changed:  # One separation can be the key to another.
-        changed, neighbours = False, search.skeleton.neighbours()
-        for x, y in search.removable_edges().tolist():
-            sets = (z for z in _candidate_sets(search, neighbours, x, y) if (x, y, z) not in tried)
+        changed, neighbours = False, skeleton.neighbours()
+        for x, y in skeleton.removable(problem.constraints).tolist():
+            candidates = _candidate_sets(problem, skeleton, neighbours, x, y)
+            sets = (z for z in candidates if (x, y, z) not in tried)
             while batch := list(dict.fromkeys(itertools.islice(sets, _SETS_A_BATCH))):
                 tried.update((x, y, z) for z in batch)
                 batch.sort(key=len)
-                if found := _first_separation(search, x, y, batch):
-                    search.skeleton.note(*_shrink(search, *found))
-                    search.skeleton.link(x, y, False)
-                    search.remarks[frozenset((x, y))] = "The Possible-D-Sep phase found this set."
+                if found := _first_separation(problem, x, y, batch):
+                    skeleton.note(*_shrink(problem, *found))
+                    skeleton.link(x, y, False)
+                    skeleton.remarks[frozenset((x, y))] = "The Possible-D-Sep phase found this set."
                     changed = True
                     break
-        search.report("Possible-D-Sep", 1, 1)
+        problem.report("Possible-D-Sep", 1, 1)
+    return skeleton
 
 
 def _candidate_sets(
-    search: Search, neighbours: list[set[int]], x: int, y: int
+    problem: Problem, skeleton: Skeleton, neighbours: list[set[int]], x: int, y: int
 ) -> Iterator[frozenset[int]]:
     """The sets that could separate x and y, if neither is an ancestor of the other.
 
@@ -45,7 +47,7 @@ def _candidate_sets(
     """
 
     def given(a: int, b: int) -> list[int]:
-        return [] if b in neighbours[a] else search.skeleton.given(a, b)
+        return [] if b in neighbours[a] else skeleton.given(a, b)
 
     def could_meet_head_on(near: int, u: int) -> bool:
         """Whether some node's path to `near` could collide at u, directly or past its parents."""
@@ -59,8 +61,8 @@ def _candidate_sets(
         [node for node in sorted(neighbours[near] - {far}) if near not in given(node, far)]
         for near, far in ((x, y), (y, x))
     ]
-    us = [u for u in pools[0] if search.dependent[u, y]]
-    vs = [v for v in pools[1] if search.dependent[v, x]]
+    us = [u for u in pools[0] if skeleton.dependent[u, y]]
+    vs = [v for v in pools[1] if skeleton.dependent[v, x]]
     ends = [
         {u, v}
         for u, v in itertools.product(us, vs)
@@ -69,43 +71,48 @@ def _candidate_sets(
         if could_meet_head_on(x, u) and could_meet_head_on(y, v)
     ]
     pool = list(dict.fromkeys(pools[0] + pools[1])) if ends else []
-    sizes = range(2, min(len(pool), search.inquiry.max_depth) + 1)
+    sizes = range(2, min(len(pool), problem.max_depth) + 1)
     bases = (set(base) for size in sizes for base in itertools.combinations(pool, size))
     for base in itertools.islice(bases, _MOST_BASES):
         if any(pair <= base for pair in ends):
-            z = _with_separators(search, x, y, base)
+            z = _with_separators(problem, skeleton, x, y, base)
             if not (z <= neighbours[x] or z <= neighbours[y]):  # Those have been tried.
                 yield z
 
 
-def _with_separators(search: Search, x: int, y: int, base: set[int]) -> frozenset[int]:
+def _with_separators(
+    problem: Problem, skeleton: Skeleton, x: int, y: int, base: set[int]
+) -> frozenset[int]:
     """`base` and all that separates two members, x and y included; nothing if too much to test."""
     members = [x, y, *base]
     for i, a in enumerate(members):  # The list grows as it is read.
         for b in members[:i]:
-            if not search.skeleton.adjacent[a, b]:
-                members += (node for node in search.skeleton.given(a, b) if node not in members)
-        if not _testable(search, members):
+            if not skeleton.adjacent[a, b]:
+                members += (node for node in skeleton.given(a, b) if node not in members)
+        if not _testable(problem, members):
             return frozenset()
     return frozenset(members[2:])
 
 
-def _testable(search: Search, nodes: list[int]) -> bool:
+def _testable(problem: Problem, nodes: list[int]) -> bool:
     """Whether their table has no more cells than rows. A sparser one would pass any edge."""
-    shallow = len(nodes) - 2 <= search.inquiry.max_depth
-    return shallow and math.prod(map(search.levels.__getitem__, nodes)) <= search.n_rows
+    shallow = len(nodes) - 2 <= problem.max_depth
+    if not (shallow and problem.test):
+        return shallow
+    data = problem.test.counter.data
+    return bool(math.prod(data.kept[problem.columns[nodes]].tolist()) <= data.total_weight)
 
 
 def _first_separation(
-    search: Search, x: int, y: int, sets: Iterable[Iterable[int]]
+    problem: Problem, x: int, y: int, sets: Iterable[Iterable[int]]
 ) -> tuple[Question, float] | None:
     questions: Sequence[Question] = [(x, y, sorted(z)) for z in sets]
-    answers = zip(questions, search.inquiry.log_pvalues(questions), strict=True)
-    return next((answer for answer in answers if answer[1] > search.inquiry.log_alpha), None)
+    answers = zip(questions, problem.log_pvalues(questions), strict=True)
+    return next((answer for answer in answers if answer[1] > problem.log_alpha), None)
 
 
-def _shrink(search: Search, question: Question, log_p: float) -> tuple[Question, float]:
+def _shrink(problem: Problem, question: Question, log_p: float) -> tuple[Question, float]:
     """Drop nodes from a separating set while it still separates: the rules need minimal sets."""
     x, y, z = question
-    smaller = _first_separation(search, x, y, itertools.combinations(z, len(z) - 1)) if z else None
-    return _shrink(search, *smaller) if smaller else (question, log_p)
+    smaller = _first_separation(problem, x, y, itertools.combinations(z, len(z) - 1)) if z else None
+    return _shrink(problem, *smaller) if smaller else (question, log_p)

@@ -1,7 +1,7 @@
 """What a test returns: `Result` for one, `Results` for many."""
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from gsquare._checks import check_alpha, check_choice, check_integer
 from gsquare._jit import Floats, Ints
-from gsquare.inference.calibrate import CHI2, METHODS
-from gsquare.inference.tails import log_gamma_tail
+from gsquare.citest.outcomes import Outcomes
+from gsquare.inference.calibrate import CALIBRATIONS, OUTCOME
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -163,51 +163,38 @@ class Results:
         return asked.assign(**{name: getattr(self, name)[rows] for name in _FIELDS})
 
 
-def _derive(outcome: Any) -> Mapping[str, Any]:
-    """The numeric fields, from an outcome's fields as floats or as arrays."""
+def _derive(outcome: Any) -> dict[str, Any]:
+    """The numeric fields, from an outcome whose own are numbers or arrays."""
     from scipy.special import ndtri_exp
 
-    log_p, statistic, _, n, mean, variance, _, g2, g2_mean = outcome
-    informative = variance > 0
-    to_bits = 1 / (2 * math.log(2) * (n + (n == 0)))
-    return {
-        "statistic": statistic,
-        "log_pvalue": log_p,
-        "bits": g2 * to_bits,
-        "bits_corrected": (g2 - g2_mean) * to_bits * informative + 0.0,
-        "z_dn": (statistic - mean) / (variance + (variance == 0)) ** 0.5 * informative + 0.0,
-        "z_cdf": -ndtri_exp(log_p),
-        "null_mean": mean,
-        "null_var": variance,
+    n, mean, variance = outcome["n"], outcome["null_mean"], outcome["null_var"]
+    informative, to_bits = variance > 0, 1 / (2 * math.log(2) * (n + (n == 0)))
+    deviation = (variance + (variance == 0)) ** 0.5
+    return {name: outcome[name] for name in ("statistic", "n", "null_mean", "null_var")} | {
+        "log_pvalue": outcome["log_p"],
+        "bits": outcome["g2"] * to_bits,
+        "bits_corrected": (outcome["g2"] - outcome["g2_null_mean"]) * to_bits * informative + 0.0,
+        "z_dn": (outcome["statistic"] - mean) / deviation * informative + 0.0,
+        "z_cdf": -ndtri_exp(outcome["log_p"]),
         "informative": informative,
     }
 
 
-def result_from(outcome: Floats) -> Result:
-    log_p, _, dof, n, _, _, method, _, _ = values = outcome.tolist()
-    derived = dict(_derive(values))
+def result_from(outcomes: Outcomes) -> Result:
+    """The first outcome, in Python's own numbers."""
+    outcome = dict(zip(OUTCOME.names or (), outcomes.records.item(0), strict=True))
+    derived = _derive(outcome)
     derived["z_cdf"] = float(derived["z_cdf"])
-    return Result(
-        dof=int(dof), pvalue=math.exp(log_p), n=int(n), calibration=METHODS[int(method)], **derived
-    )
+    calibration, pvalue = CALIBRATIONS[outcome["calibration"]], math.exp(outcome["log_p"])
+    return Result(dof=int(outcome["dof"]), pvalue=pvalue, calibration=calibration, **derived)
 
 
-def chi2_result(result: Result, dof: int) -> Result:
-    """The same statistic against χ² with other degrees of freedom."""
-    log_p = log_gamma_tail(dof / 2, result.statistic / 2)
-    g2 = result.bits * 2 * math.log(2) * result.n
-    return result_from(
-        np.array([log_p, result.statistic, dof, result.n, dof, 2 * dof, CHI2, g2, dof])
-    )
-
-
-def results_from(outcomes: Floats, queries: Sequence[Any]) -> Results:
-    log_p, _, dof, n, _, _, method, _, _ = outcomes.T
+def results_from(outcomes: Outcomes, queries: Sequence[Any]) -> Results:
+    dof = outcomes.dof
     return Results(
         dof=dof.astype(np.int64) if dof.max(initial=0) < 2**63 else dof,
-        pvalue=np.exp(log_p),
-        n=n.astype(np.int64),
-        calibration=np.array(METHODS)[method.astype(np.intp)],
+        pvalue=np.exp(outcomes.log_p),
+        calibration=np.array(CALIBRATIONS)[outcomes.calibration],
         queries=queries,
-        **_derive(outcomes.T),
+        **_derive(outcomes.records),
     )

@@ -1,0 +1,1 @@
+"""The phases that rest on tests of independence alone."""

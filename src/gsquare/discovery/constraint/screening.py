@@ -1,0 +1,36 @@
+"""The first phase of every search: test each pair with nothing given."""
+
+import numpy as np
+
+from gsquare._jit import Floats, Ints
+from gsquare.citest.queries import Queries
+from gsquare.discovery.constraint.skeleton import Skeleton
+from gsquare.discovery.problem import Problem
+
+_PAIRS_A_BATCH = 1 << 17
+
+
+def screen(problem: Problem, xs: Ints | int, ys: Ints) -> tuple[Floats, Floats]:
+    """Each pair's ln p, and a strength to rank the pairs by."""
+    outcomes = problem.tester.test(Queries.pairs(xs, ys), problem.log_alpha)
+    # Rounded, so that strengths which are equal in theory tie whatever the order of the sums.
+    strength = (outcomes.statistic - outcomes.dof).astype(np.float32)
+    strength[np.isnan(strength)] = 0  # A function gives no statistic.
+    return outcomes.log_p, strength.astype(np.float64)
+
+
+def screen_pairs(problem: Problem) -> tuple[Problem, Skeleton]:
+    """Join the dependent pairs, and renumber the nodes by their total dependence.
+
+    The numbers then come from the data, so the order of the columns cannot matter.
+    """
+    forbidden = problem.constraints.forbidden
+    log_p, strength = np.full(forbidden.shape, np.nan), np.zeros(forbidden.shape)
+    xs, ys = np.nonzero(np.triu(~(forbidden & forbidden.T), 1))
+    for start in range(0, len(xs), _PAIRS_A_BATCH):
+        x, y = xs[start : start + _PAIRS_A_BATCH], ys[start : start + _PAIRS_A_BATCH]
+        log_p[x, y], strength[x, y] = log_p[y, x], strength[y, x] = screen(problem, x, y)
+        problem.report("Pairs", start + len(x), len(xs))
+    order = np.argsort(-strength.sum(axis=1).astype(np.float32), kind="stable")
+    problem, grid = problem.among(order), np.ix_(order, order)
+    return problem, Skeleton(log_p[grid], strength[grid], problem.log_alpha, problem.constraints)

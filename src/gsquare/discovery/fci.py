@@ -1,0 +1,42 @@
+"""The FCI algorithm, which allows for hidden common causes and for selection."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from gsquare.discovery.adjacencies import find_adjacencies
+from gsquare.discovery.constraint.colliders import find_colliders
+from gsquare.discovery.constraint.possible_dsep import remove_by_possible_dsep
+from gsquare.discovery.constraint.screening import screen_pairs
+from gsquare.discovery.explanation import assemble
+from gsquare.discovery.problem import pose
+from gsquare.discovery.progress import reporter
+from gsquare.graph.graph import Graph
+from gsquare.graph.knowledge import Knowledge
+from gsquare.graph.pag import PAG, orient_pag
+
+
+def fci(
+    data_or_test: Any,
+    alpha: float = 0.05,
+    max_depth: int | None = None,
+    knowledge: Knowledge | None = None,
+    repair: bool = True,
+    *,
+    progress: bool = False,
+    names: Iterable[Hashable] | None = None,
+    **options: Any,
+) -> Graph:
+    """Learn a partial ancestral graph (PAG), allowing for hidden common causes and selection.
+
+    The arguments are those of `pc`. `repair` covers copies and missing values, but uses no score:
+    that would take a hidden cause for missing edges.
+    """
+    with reporter(progress) as report:
+        problem = pose(data_or_test, names, options, alpha, max_depth, knowledge, report)
+        problem, skeleton = screen_pairs(problem)
+        # Pruning can be wrong under selection bias, so it waits until the sets grow costly.
+        skeleton, noticed = find_adjacencies(problem, skeleton, repair, prune_from=3)
+        skeleton = remove_by_possible_dsep(problem, skeleton)
+        pag = PAG(skeleton.neighbours(), skeleton.separator)
+        orient_pag(pag, find_colliders(problem, skeleton), problem.constraints)
+    return assemble(problem, skeleton, noticed, "pag", pag.marks, pag.reasons)

@@ -1,0 +1,1 @@
+"""Features of real tables that mislead a search, and what is done about each."""
