@@ -1,17 +1,16 @@
 """How gsquare compiles: the decorators for kernels, and three machine instructions."""
 
-import hashlib
-from collections.abc import Callable
-from pathlib import Path
+import threading
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
+
+from gsquare._compiler import KERNEL_OPTIONS, OPTIONS, compile_cached
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -22,70 +21,81 @@ Indices = NDArray[np.uint32]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Kernels allocate nothing, so reference counting is off: it costs run time and compile time.
-_OPTIONS: dict[str, Any] = {
-    "_nrt": False,
-    "error_model": "numpy",
-    "fastmath": {"contract"},  # Fused multiply-add, and none of the unsafe flags.
-    "no_cfunc_wrapper": True,
-}
-
-
-def _kernel_digest() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    compiled = (source for source in sources if b"@kernel" in source or b"@entry_point" in source)
-    return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
-
-
-_DIGEST = _kernel_digest()
-
-
-class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
-    """Code that only ever runs inside an entry point, which optimises and emits all of it.
-
-    By default numba does both for each kernel and again for each caller, doubling compile time.
-    """
-
-    def _optimize_final_module(self) -> None:
-        self._shared_module = self._final_module.clone()
-        for function in self._final_module.functions:
-            if not function.is_declaration:
-                if function.linkage.name == "external":
-                    self._shared_module.get_function(function.name).linkage = "linkonce_odr"
-                function.linkage = "available_externally"
-
-
-class _KernelCompiler(Compiler):  # type: ignore[misc]
-    def define_pipelines(self) -> Any:
-        name = self.state.func_id.func_qualname
-        self.state.library = _LinkOnly(self.state.targetctx.codegen(), name)
-        return super().define_pipelines()
-
 
 def kernel(function: Function) -> Function:
     """Compile `function` into the kernels that call it. From Python it runs as written."""
-    return cast(Function, register_jitable(pipeline_class=_KernelCompiler, **_OPTIONS)(function))
+    return cast(Function, register_jitable(**KERNEL_OPTIONS, **OPTIONS)(function))
 
 
 def entry_point(function: Function) -> Function:
-    """Compile `function` at its first call from Python. It runs without the GIL."""
-    # numba names a cache file after the function and watches that function's file alone. With
-    # the digest in the name, a change to a kernel in another file is noticed too.
-    function.__qualname__ += f"_{_DIGEST}"
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-    except RuntimeError:  # No cache directory is writable.
-        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+    """Compile `function` at its first call, which must be from Python. It runs without the GIL."""
+    if numba.config.DISABLE_JIT:  # Machine code wraps around and divides by zero silently.
+        return np.errstate(all="ignore")(function)
+    return cast(Function, EntryPoint(function))
 
 
 def specialise(function: Function, *arguments: object) -> Function:
-    """An entry point's machine code for arguments of exactly these types.
+    """An entry point's machine code, which is quicker to call because it checks nothing.
 
-    Calling it skips numba's type dispatch, which takes longer than a small test does.
+    Every call must pass these types, with C-contiguous arrays of these dtypes and dimensions.
     """
-    if numba.config.DISABLE_JIT:
-        return function
-    return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, arguments))))
+    if isinstance(function, EntryPoint):
+        return cast(Function, function.machine_code(arguments))
+    return function
+
+
+class EntryPoint:
+    """Picks machine code by dtypes alone: numba would compile again for each layout and flag."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.dispatchers: dict[tuple[Any, ...], Any] = {}  # By signature.
+        self._function, self._lock = function, threading.Lock()
+        self._code: dict[Hashable, Callable[..., Any]] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        if code := self._code.get(_types(arguments)):
+            return code(*arguments)
+        packed = _map_arrays(np.ascontiguousarray, arguments)
+        result = self.machine_code(packed)(*packed)
+        _copy_back(packed, arguments)
+        return result
+
+    def machine_code(self, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+        stand_ins = _map_arrays(lambda array: np.empty([0] * array.ndim, array.dtype), arguments)
+        signature = tuple(map(numba.typeof, stand_ins))
+        with self._lock:
+            if signature not in self.dispatchers:
+                self.dispatchers[signature] = compile_cached(self._function, signature)
+        self._code[_types(stand_ins)] = self.dispatchers[signature].compile(signature)
+        return self._code[_types(stand_ins)]
+
+
+def _types(values: tuple[Any, ...]) -> Hashable:
+    return tuple(
+        [
+            (value.dtype, value.ndim, value.flags.c_contiguous)
+            if isinstance(value, np.ndarray)
+            else _types(value)
+            if isinstance(value, tuple)
+            else type(value)
+            for value in values
+        ]
+    )
+
+
+def _map_arrays(change: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(_map_arrays(change, each) for each in value)
+    return change(value) if isinstance(value, np.ndarray) else value
+
+
+def _copy_back(packed: Any, given: Any) -> None:
+    """Any strided array may be an output."""
+    if isinstance(given, tuple):
+        for pair in zip(packed, given, strict=True):
+            _copy_back(*pair)
+    elif isinstance(given, np.ndarray) and given.flags.writeable and not given.flags.c_contiguous:
+        given[...] = packed
 
 
 def popcount(word: np.uint64) -> int:
@@ -131,6 +141,6 @@ def _compare_instruction(_context: Any, plane: Any, start: Any, value: Any) -> A
 
 _popcount, _exchange = intrinsic(_popcount_instruction), intrinsic(_exchange_instruction)
 _compare = intrinsic(_compare_instruction)
-overload(popcount, _OPTIONS, strict=False)(lambda word: lambda word: _popcount(word))
-overload(exchange, _OPTIONS, strict=False)(lambda cells, value: lambda c, v: _exchange(c, v))
-overload(equal_bits, _OPTIONS, strict=False)(lambda p, s, v: lambda p, s, v: _compare(p, s, v))
+overload(popcount, OPTIONS, strict=False)(lambda word: lambda word: _popcount(word))
+overload(exchange, OPTIONS, strict=False)(lambda cells, value: lambda c, v: _exchange(c, v))
+overload(equal_bits, OPTIONS, strict=False)(lambda p, s, v: lambda p, s, v: _compare(p, s, v))

@@ -1,0 +1,88 @@
+"""Drives numba: its options, its private classes, and its cache of machine code on disk."""
+
+import contextlib
+import functools
+import hashlib
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numba
+
+# "contract" allows fused multiply-add, and none of the unsafe flags.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
+KERNEL_OPTIONS: dict[str, Any] = {}
+TESTED_VERSIONS = ("0.61.", "0.68.")
+
+if numba.__version__.startswith(TESTED_VERSIONS):
+    from numba.core.codegen import JITCodeLibrary
+    from numba.core.compiler import Compiler
+
+    class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
+        """Code that only ever runs inside an entry point, which optimises and emits all of it.
+
+        By default numba does both for each kernel and again for each caller, doubling compile time.
+        """
+
+        def _optimize_final_module(self) -> None:
+            self._shared_module = self._final_module.clone()
+            for function in self._final_module.functions:
+                if not function.is_declaration:
+                    if function.linkage.name == "external":
+                        self._shared_module.get_function(function.name).linkage = "linkonce_odr"
+                    function.linkage = "available_externally"
+
+    class _KernelCompiler(Compiler):  # type: ignore[misc]
+        def define_pipelines(self) -> Any:
+            name = self.state.func_id.func_qualname
+            self.state.library = _LinkOnly(self.state.targetctx.codegen(), name)
+            return super().define_pipelines()
+
+    # Kernels allocate nothing, so reference counting is off: it costs run time and compile time.
+    OPTIONS |= {"_nrt": False, "no_cfunc_wrapper": True}
+    KERNEL_OPTIONS["pipeline_class"] = _KernelCompiler
+
+
+def _digest(paths: Iterable[Path], salt: str = "") -> str:
+    contents = b"".join(path.read_bytes() for path in sorted(paths))
+    return hashlib.sha256(contents + salt.encode()).hexdigest()[:12]
+
+
+# numba watches only a function's own file, but kernels and constants come from many others.
+_SOURCES = _digest(Path(__file__).parent.rglob("[!.]*.py"), numba.__version__)
+
+
+def compile_cached(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
+    """A dispatcher with `function` compiled for `signature`, from the cache if that is sound."""
+    mode = "checked" if numba.config.BOUNDSCHECK else "unchecked"
+    name = function.__qualname__ = f"{function.__name__}_{_SOURCES}_{mode}"  # Names the files.
+    dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+    with contextlib.suppress(RuntimeError, OSError):  # No folder is writable, or the disk is full.
+        cached = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
+        folder = Path(cached.stats.cache_path)
+        stem = f"{function.__module__.rpartition('.')[2]}.{name}"
+        # Damaged machine code can crash the process, so it is checked before numba loads it.
+        checksum, files = folder / f"{stem}.nbs", f"{stem}-*.nb[ic]"
+        recorded = checksum.read_bytes() if checksum.exists() else b""
+        if recorded != _digest(folder.glob(files)).encode():
+            _announce()
+            for path in folder.glob("*.nb[ics]"):
+                if path.name.startswith(stem) or _SOURCES not in path.name:
+                    path.unlink(missing_ok=True)
+        try:
+            cached.compile(signature)
+        finally:
+            dispatcher = cached if cached.signatures else dispatcher  # Only saving may have failed.
+        if cached.stats.cache_misses:
+            checksum.write_text(_digest(folder.glob(files)))
+    if not dispatcher.signatures:
+        _announce()
+        dispatcher.compile(signature)
+    return dispatcher
+
+
+@functools.cache
+def _announce() -> None:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print("gsquare is compiling for this machine, which can take a minute.", file=sys.stderr)
