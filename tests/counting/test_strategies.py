@@ -12,6 +12,7 @@ from gsquare import CITest
 from gsquare.counting.bitmaps import count_with_bitmaps
 from gsquare.counting.counter import Counter
 from gsquare.counting.histogram import count_with_histogram
+from gsquare.counting.store import KNOWN_MARGINS
 from gsquare.data.dataset import Dataset
 from gsquare.data.table import load_table
 from tests import reference
@@ -66,13 +67,13 @@ def test_each_dense_strategy_fills_the_same_table(sample, with_margins):
     truth = np.zeros(data.sizes, np.int64)
     np.add.at(truth, tuple(map(data.codes, columns)), data.weights if len(data.weights) else 1)
     strides, table = np.array(truth.strides) // 8, np.empty(truth.size, np.int64)
-    scratch = counter.scratch._replace(cell_of=counter.scratch.cell_of.astype(np.int64))
+    scratch = counter.scratch
     count_with_histogram(counter.store, columns, strides, table, scratch)
     assert table.tolist() == truth.ravel().tolist()
     margins_at = np.where(with_margins & (rng.random(len(columns)) < 0.5), columns * 100, -1)
     for axis in np.flatnonzero(margins_at >= 0):
         margin = truth.sum(axis=axis).ravel()
-        scratch.spare[margins_at[axis] :][: len(margin)] = margin
+        scratch.buffers[KNOWN_MARGINS, margins_at[axis] :][: len(margin)] = margin
     count_with_bitmaps(counter.store, columns, strides, margins_at, table, scratch)
     assert table.tolist() == truth.ravel().tolist()
 

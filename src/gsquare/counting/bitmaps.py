@@ -5,7 +5,19 @@ that axis: a *known margin* if the cache had it, and otherwise counted here in c
 """
 
 from gsquare._jit import Ints, Words, kernel, popcount
-from gsquare.counting.store import BLOCK_WORDS, FIRST_BITMAP, FIRST_CODE, SIZE, Scratch, Store
+from gsquare.counting.store import (
+    BLOCK_WORDS,
+    FIRST_BITMAP,
+    FIRST_CODE,
+    KNOWN_MARGINS,
+    PATH_CELLS,
+    PATH_CODES,
+    PATH_COUNTS,
+    PATH_MASKS,
+    SIZE,
+    Scratch,
+    Store,
+)
 
 _NANOSECONDS_A_WORD = 0.23
 _NANOSECONDS_A_CELL = 14.0
@@ -26,7 +38,7 @@ def bitmap_cost(store: Store, columns: Ints, margins_at: Ints) -> float:
 def count_with_bitmaps(
     store: Store, columns: Ints, strides: Ints, margins_at: Ints, table: Ints, scratch: Scratch
 ) -> None:
-    """Fill `table`. Axis a's known margin is at `scratch.spare[margins_at[a]]`, if not -1."""
+    """Fill `table`. Axis a's known margin starts at `margins_at[a]` in its buffer, if not -1."""
     for cell in range(len(table)):
         table[cell] = 0
     for bit in range(store.weight_bits):
@@ -35,8 +47,8 @@ def count_with_bitmaps(
     for known in range(2):  # A known margin holds final counts, so those axes come last.
         for axis in range(len(columns)):
             if (margins_at[axis] >= 0) == known:
-                size = store.layout[SIZE, columns[axis]]
-                _subtract(table, size, strides[axis], scratch.spare, margins_at[axis])
+                size, margins = store.layout[SIZE, columns[axis]], scratch.buffers[KNOWN_MARGINS]
+                _subtract(table, size, strides[axis], margins, margins_at[axis])
 
 
 @kernel
@@ -54,8 +66,8 @@ def _count_block(
     bitmaps, masks = store.bitmaps, scratch.masks
     # For each depth: the code being tried; and the cell, mask and row count from above it.
     # A mask is a row of `masks` or, written as ~row, of `bitmaps`. A count of -1 is not yet known.
-    codes, cells = scratch.axes[6], scratch.axes[7]
-    sources, counts = scratch.axes[8], scratch.axes[9]
+    codes, cells = scratch.axes[PATH_CODES], scratch.axes[PATH_CELLS]
+    sources, counts = scratch.axes[PATH_MASKS], scratch.axes[PATH_COUNTS]
     stop, unweighted = start + BLOCK_WORDS, len(store.weights) == 0
     depth, last = 0, len(columns) - 1
     codes[0], cells[0], sources[0], counts[0] = margins_at[0] >= 0, 0, ~bit, -1

@@ -1,18 +1,26 @@
-"""Dense tables keyed by their set of columns, in a ring of fixed size that threads share.
+"""Dense tables keyed by their set of columns, in a ring that threads share.
 
 An entry is the number of columns, the columns in rising order, then the cells. Positions grow
 without end and wrap only when used, so an entry is alive while it is within a lap of the head.
+The ring starts small, and a larger one replaces it before it wraps, until it is at its limit.
 """
 
+import contextlib
+import threading
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from gsquare._jit import Ints, exchange, kernel
+from gsquare.counting.store import MAX_AXES, MAX_DENSE_CELLS
 
 # Entries of `Cache.state`.
-LOCK, HEAD, STORED, WIDEST, HITS, MISSES = range(6)
+LOCK, HEAD, STORED, WIDEST, HITS, MISSES, CAN_GROW, OUTGROWN = range(8)
+_SIGNATURE, _POSITION = range(2)  # Rows of `Cache.recent`.
+_FIRST_POSITION = 1  # An unused slot holds 0.
+_LONGEST_ENTRY = 1 + MAX_AXES + MAX_DENSE_CELLS
+_FIRST_WORDS, _GROWTH = 2**17, 16  # Few steps, as each copies the ring.
 _PROBES = 4
 _LOCK_ATTEMPTS = 2000
 
@@ -33,39 +41,59 @@ class CacheInfo:
     bytes: int
 
 
-def new_cache(limit_bytes: int, n_columns: int) -> Cache:
-    words = limit_bytes // 8
-    wanted = min(max(16 * n_columns**2, 2**10), 2**22, words // 8)
-    n_slots = (1 << wanted.bit_length()) // 2
-    n_recent = min(n_slots // 4, 2**12)
-    ring_words = words - n_slots - 2 * n_recent if n_slots >= _PROBES else 0
-    state = np.zeros(6, np.int64)
-    state[HEAD] = 2 * ring_words  # So that position 0, in an unused slot, is long dead.
-    return Cache(
-        state,
-        np.empty(ring_words, np.int64),
-        np.zeros(n_slots, np.int64),
-        np.zeros((2, n_recent), np.int64),
-    )
+class GrowingCache:
+    """Owns a `Cache`, and replaces it once it is outgrown."""
 
+    def __init__(self, limit_bytes: int, n_columns: int) -> None:
+        words = limit_bytes // 8
+        wanted = min(max(16 * n_columns**2, 2**10), 2**22, words // 8)
+        n_slots = (1 << wanted.bit_length()) // 2
+        n_recent = min(n_slots // 4, 2**12)
+        self._most_words = words - n_slots - 2 * n_recent if n_slots >= _PROBES else 0
+        state, ring = np.zeros(8, np.int64), np.empty(min(self._most_words, _FIRST_WORDS), np.int64)
+        state[HEAD], state[CAN_GROW] = _FIRST_POSITION, len(ring) < self._most_words
+        slots, recent = np.zeros(n_slots, np.int64), np.zeros((2, n_recent), np.int64)
+        self._cache, self._lock = Cache(state, ring, slots, recent), threading.Lock()
 
-def cache_info(cache: Cache) -> CacheInfo:
-    state, capacity = cache.state.tolist(), len(cache.ring)
-    return CacheInfo(state[HITS], state[MISSES], 8 * min(state[HEAD] - 2 * capacity, capacity))
+    def current(self) -> Cache:
+        if self._cache.state[OUTGROWN]:
+            with self._lock:
+                if self._cache.state[OUTGROWN]:
+                    self._cache = self._grown(self._cache)
+        return self._cache
+
+    def _grown(self, old: Cache) -> Cache:
+        # Threads may still hold `old`, but it stays locked, so its other arrays can be taken over.
+        state, ring = old.state.copy(), old.ring
+        with contextlib.suppress(MemoryError):  # Then the ring keeps its size for good.
+            ring = np.empty(min(_GROWTH * len(ring), self._most_words), np.int64)
+            ring[: state[HEAD]] = old.ring[: state[HEAD]]
+        state[LOCK] = state[OUTGROWN] = 0
+        state[CAN_GROW] = len(old.ring) < len(ring) < self._most_words
+        return old._replace(state=state, ring=ring)
+
+    def info(self) -> CacheInfo:
+        state, capacity = self._cache.state.tolist(), len(self._cache.ring)
+        held = min(state[HEAD] - _FIRST_POSITION, capacity)
+        return CacheInfo(state[HITS], state[MISSES], 8 * held)
 
 
 @kernel
 def try_lock(cache: Cache) -> bool:
     """Take the lock or give up soon. Counting is always an option, so no thread ever blocks."""
-    attempts = 0
-    while attempts < _LOCK_ATTEMPTS and exchange(cache.state, 1):
-        attempts += 1
-    return attempts < _LOCK_ATTEMPTS
+    for _ in range(0 if cache.state[OUTGROWN] else _LOCK_ATTEMPTS):
+        if not exchange(cache.state[LOCK:], 1):
+            return True
+    return False
 
 
 @kernel
 def unlock(cache: Cache) -> None:
-    exchange(cache.state, 0)
+    """Release the lock; or keep it for good, if the next entry might need a larger ring."""
+    if cache.state[CAN_GROW] and cache.state[HEAD] + _LONGEST_ENTRY > len(cache.ring):
+        exchange(cache.state[OUTGROWN:], 1)
+    else:
+        exchange(cache.state[LOCK:], 0)
 
 
 @kernel
@@ -94,7 +122,7 @@ def find_table(cache: Cache, columns: Ints, without: int) -> int:
         return -1
     first = _first_slot(cache, columns, without)
     for slot in range(first, first + _PROBES):
-        if cache.slots[slot] < cache.state[HEAD] - len(ring):
+        if cache.slots[slot] < max(cache.state[HEAD] - len(ring), _FIRST_POSITION):
             continue
         at = cache.slots[slot] % len(ring)
         if ring[at] == n_axes:
@@ -115,11 +143,11 @@ def find_superset(cache: Cache, columns: Ints, most_tried: int) -> int:
     signature = _signature(columns)
     for age in range(min(most_tried, min(state[STORED], n_recent))):
         entry = (state[STORED] - 1 - age) & (n_recent - 1)
-        if cache.recent[0, entry] & signature != signature:
+        if cache.recent[_SIGNATURE, entry] & signature != signature:
             continue
-        if cache.recent[1, entry] < state[HEAD] - len(ring):
+        if cache.recent[_POSITION, entry] < state[HEAD] - len(ring):
             break
-        at, found = cache.recent[1, entry] % len(ring), 0
+        at, found = cache.recent[_POSITION, entry] % len(ring), 0
         for axis in range(ring[at]):
             if found < len(columns) and ring[at + 1 + axis] == columns[found]:
                 found += 1
@@ -146,8 +174,8 @@ def store_table(cache: Cache, columns: Ints, table: Ints) -> None:
         if cache.slots[slot] < cache.slots[oldest]:
             oldest = slot
     entry = state[STORED] & (cache.recent.shape[1] - 1)
-    cache.recent[0, entry] = _signature(columns)
-    cache.slots[oldest] = cache.recent[1, entry] = state[HEAD]
+    cache.recent[_SIGNATURE, entry] = _signature(columns)
+    cache.slots[oldest] = cache.recent[_POSITION, entry] = state[HEAD]
     state[HEAD] += length
     state[STORED] += 1
     state[WIDEST] = max(state[WIDEST], len(columns))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gsquare._jit import Indices, Ints, entry_point
-from gsquare.counting.cache import Cache, CacheInfo, cache_info, new_cache
+from gsquare.counting.cache import Cache, CacheInfo, GrowingCache
 from gsquare.counting.dense import count_dense, dense_size
 from gsquare.counting.sparse import DROPPED, Z_IDS, number_rows
 from gsquare.counting.store import Scratch, Store, build_store, new_scratch, thread_scratch
@@ -31,7 +31,7 @@ class Counter(Tables):
 
     def __setstate__(self, state: tuple[Dataset, Store], cache_bytes: int = 0) -> None:
         self.data, self.store = state
-        self.cache = new_cache(cache_bytes, len(self.data.names))
+        self.growing_cache = GrowingCache(cache_bytes, len(self.data.names))
         self.size_limit = max(MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW * self.data.n_rows)
         self._local = threading.local()
 
@@ -42,7 +42,12 @@ class Counter(Tables):
         return Counter(Dataset(step(self.data.as_table())), cache_bytes)
 
     def cache_info(self) -> CacheInfo:
-        return cache_info(self.cache)
+        return self.growing_cache.info()
+
+    @property
+    def cache(self) -> Cache:
+        """Read this and `scratch` again whenever a kernel asks for room."""
+        return self.growing_cache.current()
 
     @property
     def scratch(self) -> Scratch:

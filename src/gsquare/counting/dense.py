@@ -15,11 +15,18 @@ from gsquare.counting.cache import (
 )
 from gsquare.counting.histogram import count_with_histogram, histogram_cost
 from gsquare.counting.store import (
+    COLUMNS,
     FIRST_CODE,
+    KNOWN_MARGINS,
+    MARGINS_AT,
     MAX_AXES,
     MAX_BITMAP_CELLS,
     MAX_DENSE_CELLS,
     SIZE,
+    STRIDES,
+    SUPERSET_CODES,
+    SUPERSET_SIZES,
+    SUPERSET_STEPS,
     Scratch,
     Store,
 )
@@ -42,8 +49,8 @@ def dense_size(store: Store, columns: Ints) -> int:
 
 @kernel
 def arrange_axes(sizes: Ints, subset: Ints, scratch: Scratch) -> int:
-    """Put the columns, rising, in `scratch.axes[0]` and strides in `[1]`; return the cells."""
-    columns, strides = scratch.axes[0], scratch.axes[1]
+    """Set the `COLUMNS`, rising, and `STRIDES` of `scratch.axes`; return the number of cells."""
+    columns, strides = scratch.axes[COLUMNS], scratch.axes[STRIDES]
     for axis in range(len(subset)):
         rank = 0
         for other in range(len(subset)):
@@ -60,7 +67,8 @@ def arrange_axes(sizes: Ints, subset: Ints, scratch: Scratch) -> int:
 def count_dense(store: Store, cache: Cache, subset: Ints, scratch: Scratch) -> None:
     """Fill `scratch.table`, with axes as `arrange_axes` sets them."""
     n_axes, cells = len(subset), arrange_axes(store.layout[SIZE], subset, scratch)
-    columns, strides, margins_at = scratch.axes[0][:n_axes], scratch.axes[1], scratch.axes[2]
+    columns, strides = scratch.axes[COLUMNS][:n_axes], scratch.axes[STRIDES]
+    margins_at, margins = scratch.axes[MARGINS_AT], scratch.buffers[KNOWN_MARGINS]
     for axis in range(n_axes):
         margins_at[axis] = -1
     table = scratch.table[:cells]
@@ -69,7 +77,7 @@ def count_dense(store: Store, cache: Cache, subset: Ints, scratch: Scratch) -> N
         cost = min(by_histogram, bitmap_cost(store, columns, margins_at))
         hit = _read_cached(store, cache, columns, strides, cost, table, scratch.axes)
         if not hit and cells <= MAX_BITMAP_CELLS:
-            _gather_margins(store, cache, columns, cells, margins_at, scratch.spare)
+            _gather_margins(store, cache, columns, cells, margins_at, margins)
         cache.state[HITS if hit else MISSES] += 1
         unlock(cache)
         if hit:
@@ -96,7 +104,7 @@ def _read_cached(
     if at < 0:
         return False
     n_axes, cells, kept = cache.ring[at], 1, 0
-    sizes, steps, codes = axes[3], axes[4], axes[5]
+    sizes, steps, codes = axes[SUPERSET_SIZES], axes[SUPERSET_STEPS], axes[SUPERSET_CODES]
     for axis in range(n_axes):
         column = cache.ring[at + 1 + axis]
         sizes[axis], steps[axis], codes[axis] = store.layout[SIZE, column], 0, 0

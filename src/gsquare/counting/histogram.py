@@ -1,7 +1,9 @@
 """Counts a table in one pass over the rows' codes."""
 
+import numpy as np
+
 from gsquare._jit import Bytes, Ints, Shorts, kernel
-from gsquare.counting.store import BLOCK_ROWS, END_PLANE, FIRST_PLANE, Scratch, Store
+from gsquare.counting.store import BLOCK_ROWS, END_PLANE, FIRST_PLANE, LANES, Scratch, Store
 
 _MOST_LANES = 8
 _MOST_LANED_CELLS = 16384
@@ -25,7 +27,7 @@ def count_with_histogram(
     lanes = _MOST_LANES
     while lanes > 1 and lanes * cells > min(_MOST_LANED_CELLS, n_rows // 8):
         lanes //= 2
-    counts = scratch.spare if lanes > 1 else table
+    counts = scratch.buffers[LANES] if lanes > 1 else table
     for cell in range(lanes * cells):
         counts[cell] = 0
     lane_of = scratch.cell_of[BLOCK_ROWS:]  # Copying these is quicker than computing them.
@@ -52,7 +54,7 @@ def count_with_histogram(
 @kernel
 def add_scaled(index: Shorts, plane: Bytes, scale: int) -> None:
     for row in range(len(index)):
-        index[row] += plane[row] * scale
+        index[row] += np.int64(plane[row]) * scale
 
 
 @kernel

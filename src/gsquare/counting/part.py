@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gsquare._jit import Ints, entry_point
-from gsquare.counting.cache import Cache, new_cache
+from gsquare.counting.cache import Cache, GrowingCache
 from gsquare.counting.counter import Counter
 from gsquare.counting.dense import count_dense
-from gsquare.counting.store import FIRST_CODE, SIZE, Scratch, Store
+from gsquare.counting.store import FIRST_CODE, OFFSETS, SIZE, Scratch, Store
 from gsquare.data.codebook import Codebook
 from gsquare.data.dataset import Dataset
 from gsquare.data.stored.agreement import Summary, check_part, summarise
@@ -19,6 +19,7 @@ from gsquare.data.stored.parts import Shelf
 from gsquare.data.table import Table
 
 Cells = tuple[Ints, Ints]  # Combinations of codes, one in each row, and their counts.
+_START, _N_COLUMNS, _COLUMNS = range(3)  # Of a row of `Request.dense`.
 _TABLES_A_CALL = 256  # Python gets a turn between calls, so that Ctrl-C works.
 
 
@@ -45,7 +46,7 @@ class Part:
         self._bytes = counter.store.planes.nbytes + counter.store.bitmaps.nbytes
         if shelf:
             self._open = shelf.put(counter)
-        self._prepared: tuple[Cache, Ints] | None = None
+        self._prepared: tuple[GrowingCache, Ints] | None = None
 
     def __sizeof__(self) -> int:
         return self._bytes  # Dask weighs this before it moves or spills a part.
@@ -65,14 +66,14 @@ class Part:
         """The dense tables end to end, and the sparse ones."""
         counter, whole = self._open(), agreement.data
         if self._prepared is None:
-            cache = new_cache(agreement.cache_bytes, len(whole.names))
+            cache = GrowingCache(agreement.cache_bytes, len(whole.names))
             self._prepared = cache, _agreed_codes(counter.data, whole)
-        (counter.cache, agreed), sums = self._prepared, np.zeros(request.n_cells, np.int64)
-        memory = counter.store, counter.cache, counter.scratch
-        sizes = np.array(whole.sizes)
+        (cache, agreed), sums = self._prepared, np.zeros(request.n_cells, np.int64)
+        counter.growing_cache = cache
         for start in range(0, len(request.dense), _TABLES_A_CALL):
-            subsets = request.dense[start : start + _TABLES_A_CALL].copy()
-            _add_tables(*memory, agreed, sizes, subsets, sums)
+            subsets = request.dense[start : start + _TABLES_A_CALL]
+            memory = counter.store, counter.cache, counter.scratch
+            _add_tables(*memory, agreed, whole.sizes, subsets, sums)
         return sums, [_cells(counter, agreed, whole, subset) for subset in request.sparse]
 
 
@@ -108,10 +109,10 @@ def _add_tables(
     sums: Ints,
 ) -> None:
     for i in range(len(subsets)):
-        columns = subsets[i][2 : 2 + subsets[i, 1]]
+        columns = subsets[i][_COLUMNS : _COLUMNS + subsets[i, _N_COLUMNS]]
         count_dense(store, cache, columns, scratch)
-        places = scratch.spare  # Where each of this part's cells is in `sums`.
-        places[0], length, stride = subsets[i, 0], 1, 1
+        places = scratch.buffers[OFFSETS]  # Where each of this part's cells is in `sums`.
+        places[0], length, stride = subsets[i, _START], 1, 1
         for axis in range(len(columns) - 1, -1, -1):
             size, first = store.layout[SIZE, columns[axis]], store.layout[FIRST_CODE, columns[axis]]
             for code in range(size - 1, -1, -1):

@@ -7,7 +7,8 @@ from gsquare.counting.histogram import add_scaled
 from gsquare.counting.store import END_PLANE, FIRST_PLANE, KEPT, SIZE, Scratch, Store
 
 # Rows of `Scratch.ids`.
-X_IDS, Y_IDS, Z_IDS, ORDER, SPARE, SECOND_SPARE = range(6)
+X_IDS, Y_IDS, Z_IDS, ORDER, X_LINES, Y_LINES = range(6)
+_NEXT_ORDER = X_LINES  # Free until the rows are sorted, and a row of its own would be large.
 DROPPED = 2**32 - 1
 _MAX_DIGIT = 2**14
 
@@ -22,7 +23,7 @@ def number_rows(store: Store, columns: Ints, ids: Indices, sort: bool, scratch: 
     """
     n_rows = store.planes.shape[1]
     digits, buckets = scratch.cell_of[:n_rows], scratch.table
-    order, spare = scratch.ids[ORDER], scratch.ids[SPARE]
+    order, next_order = scratch.ids[ORDER], scratch.ids[_NEXT_ORDER]
     limit = max(256, min(n_rows, _MAX_DIGIT))
     for row in range(n_rows):
         digits[row] = ids[row] = 0
@@ -33,12 +34,12 @@ def number_rows(store: Store, columns: Ints, ids: Indices, sort: bool, scratch: 
         for plane in range(store.layout[FIRST_PLANE, column], store.layout[END_PLANE, column]):
             radix = min(highest, 255) + 1
             if base * radix > limit:
-                _refine(ids, digits, order, spare, buckets[:base], passes)
+                _refine(ids, digits, order, next_order, buckets[:base], passes)
                 base, passes = 1, passes + 1
             add_scaled(digits, store.planes[plane], base)
             base, highest = base * radix, highest >> 8
     if sort or passes:
-        _refine(ids, digits, order, spare, buckets[:base], passes)
+        _refine(ids, digits, order, next_order, buckets[:base], passes)
         passes += 1
     else:
         for row in range(n_rows):
@@ -50,7 +51,7 @@ def number_rows(store: Store, columns: Ints, ids: Indices, sort: bool, scratch: 
 
 @kernel
 def _refine(
-    ids: Indices, digits: Shorts, order: Indices, spare: Indices, buckets: Ints, passes: int
+    ids: Indices, digits: Shorts, order: Indices, next_order: Indices, buckets: Ints, passes: int
 ) -> None:
     """Sort stably by digit, split the groups that differ in it, and clear the digits."""
     for digit in range(len(buckets)):
@@ -62,11 +63,11 @@ def _refine(
         start, buckets[digit] = start + buckets[digit], start
     for i in range(len(digits)):
         at = order[i] if passes else np.uint32(i)
-        spare[np.uint64(buckets[digits[at]])] = at
+        next_order[np.uint64(buckets[digits[at]])] = at
         buckets[digits[at]] += 1
-    group, last_id, last_digit = 0, ids[spare[0]], digits[spare[0]]
+    group, last_id, last_digit = 0, ids[next_order[0]], digits[next_order[0]]
     for i in range(len(digits)):
-        order[i] = at = spare[i]
+        order[i] = at = next_order[i]
         group += (ids[at] != last_id) | (digits[at] != last_digit)
         last_id, last_digit = ids[at], digits[at]
         ids[at], digits[at] = group, 0

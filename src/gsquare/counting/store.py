@@ -19,6 +19,12 @@ _MAX_WEIGHT_BITS = 3
 
 # Rows of `Store.layout`, which has an entry for each column.
 SIZE, KEPT, FIRST_CODE, FIRST_PLANE, END_PLANE, FIRST_BITMAP = range(6)
+# Rows of `Scratch.axes`: the table being counted; a cached superset; the path through the bitmaps.
+COLUMNS, STRIDES, MARGINS_AT = range(3)
+SUPERSET_SIZES, SUPERSET_STEPS, SUPERSET_CODES = range(3, 6)
+PATH_CODES, PATH_CELLS, PATH_MASKS, PATH_COUNTS = range(6, 10)
+# Rows of `Scratch.buffers`: cached margins; a histogram's copies of its table; offsets of cells.
+KNOWN_MARGINS, LANES, OFFSETS = range(3)
 
 
 class Store(NamedTuple):
@@ -79,13 +85,16 @@ def _fill_bitmaps(store: Store, start: int, stop: int) -> None:
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory. `cell_of`, `strata` and `ids` grow on demand."""
+    """One thread's working memory. `cell_of`, `strata` and `ids` grow on demand.
+
+    Each array adds to the time of every call, so small ones are the named rows of one.
+    """
 
     axes: Ints  # A few numbers for each axis of a dense table.
     masks: Words
     cell_of: Shorts  # For each row.
     table: Ints
-    spare: Ints
+    buffers: Ints
     strata: Ints
     ids: Indices  # A few numbers for each row, when counting sparsely.
     sorted_by: Ints  # The columns by which `ids` is now sorted, after their number.
@@ -109,7 +118,7 @@ def new_scratch(strata: int = 0, rows: int = 0) -> Scratch:
         masks=_aligned_words(MAX_AXES, BLOCK_WORDS),
         cell_of=np.empty(max(rows, 2 * BLOCK_ROWS), np.uint16),
         table=np.empty(MAX_DENSE_CELLS, np.int64),
-        spare=np.empty(2 * MAX_DENSE_CELLS + 8, np.int64),
+        buffers=np.empty((3, 2 * MAX_DENSE_CELLS + 8), np.int64),
         strata=np.empty(max(strata, 4 * MAX_DENSE_CELLS), np.int64),
         ids=np.empty((6, rows), np.uint32),
         sorted_by=np.full(MAX_AXES + 1, -1, np.int64),

@@ -8,31 +8,32 @@ say nothing about dependence.
 import numpy as np
 
 from gsquare._jit import Indices, Ints, kernel
-from gsquare.counting.cache import MISSES, Cache, copy
+from gsquare.counting.cache import MISSES, OUTGROWN, Cache, copy
 from gsquare.counting.dense import count_dense, dense_size
 from gsquare.counting.sparse import (
     DROPPED,
     ORDER,
-    SECOND_SPARE,
-    SPARE,
     X_IDS,
+    X_LINES,
     Y_IDS,
+    Y_LINES,
     Z_IDS,
     number_rows,
 )
-from gsquare.counting.store import KEPT, Scratch, Store
+from gsquare.counting.store import COLUMNS, KEPT, OFFSETS, STRIDES, Scratch, Store
 
 HEADER = 3
+_HEIGHT, _WIDTH, _N = range(HEADER)
 NO_ROOM = -1
 
 
 @kernel
 def stratum_at(strata: Ints, at: int) -> tuple[int, Ints, Ints, int]:
     """A stratum's n, row totals and column totals, and where the next stratum starts."""
-    height, width = strata[at], strata[at + 1]
+    height, width = strata[at + _HEIGHT], strata[at + _WIDTH]
     middle = at + HEADER + height
     end = middle + width + height * width
-    return strata[at + 2], strata[at + HEADER : middle], strata[middle : middle + width], end
+    return strata[at + _N], strata[at + HEADER : middle], strata[middle : middle + width], end
 
 
 @kernel
@@ -45,7 +46,7 @@ def count_strata(
     beyond `scratch.strata` is the room that was needed.
     """
     cells = dense_size(store, columns)
-    if cells == 0 and scratch.ids.shape[1] == 0:
+    if cache.state[OUTGROWN] or (cells == 0 and scratch.ids.shape[1] == 0):
         return NO_ROOM, 0
     if cells:
         count_dense(store, cache, columns, scratch)
@@ -79,11 +80,11 @@ def _list_offsets(kept: Ints, columns: Ints, axes: Ints, offsets: Ints) -> int:
     offsets[0], length = 0, 1
     for column in columns:
         axis = 0
-        while axes[0, axis] != column:
+        while axes[COLUMNS, axis] != column:
             axis += 1
         for code in range(1, kept[column]):
             for i in range(length):
-                offsets[code * length + i] = offsets[i] + code * axes[1, axis]
+                offsets[code * length + i] = offsets[i] + code * axes[STRIDES, axis]
         length *= kept[column]
     return length
 
@@ -94,12 +95,12 @@ def strata_of_table(
 ) -> tuple[int, int]:
     """`count_strata`, from a dense table whose axes are in `scratch`."""
     x, y, z = columns[:in_x], columns[in_x : in_x + in_y], columns[in_x + in_y :]
-    strata, spare = scratch.strata, scratch.spare
-    n_x = _list_offsets(kept, x, scratch.axes, spare)
-    n_y = _list_offsets(kept, y, scratch.axes, spare[n_x:])
-    n_z = _list_offsets(kept, z, scratch.axes, spare[n_x + n_y :])
-    x_offsets, y_offsets, z_offsets = spare, spare[n_x:], spare[n_x + n_y :]
-    live = spare[n_x + n_y + n_z :]  # The offsets of a stratum's non-empty rows, then columns.
+    strata, offsets = scratch.strata, scratch.buffers[OFFSETS]
+    n_x = _list_offsets(kept, x, scratch.axes, offsets)
+    n_y = _list_offsets(kept, y, scratch.axes, offsets[n_x:])
+    n_z = _list_offsets(kept, z, scratch.axes, offsets[n_x + n_y :])
+    x_offsets, y_offsets, z_offsets = offsets, offsets[n_x:], offsets[n_x + n_y :]
+    live = offsets[n_x + n_y + n_z :]  # The offsets of a stratum's non-empty rows, then columns.
     at = total = 0
     for k in range(n_z):
         cells, margins = table[z_offsets[k] :], strata[at + HEADER :]
@@ -117,7 +118,7 @@ def strata_of_table(
             lines += margins[lines] > 0
         if lines - height < 2:
             continue
-        strata[at], strata[at + 1], strata[at + 2] = height, lines - height, n
+        strata[at + _HEIGHT], strata[at + _WIDTH], strata[at + _N] = height, lines - height, n
         at += HEADER + lines
         for i in range(height):
             for j in range(height, lines):
@@ -137,7 +138,7 @@ def _sum_at(cells: Ints, start: int, offsets: Ints, length: int) -> int:
 @kernel
 def _from_sorted_rows(ids: Indices, n_rows: int, weights: Ints, strata: Ints) -> tuple[int, int]:
     x_ids, y_ids, z_ids, order = ids[X_IDS], ids[Y_IDS], ids[Z_IDS], ids[ORDER]
-    x_lines, y_lines = ids[SPARE], ids[SECOND_SPARE]  # An id's line in this stratum, from 1.
+    x_lines, y_lines = ids[X_LINES], ids[Y_LINES]  # An id's line in this stratum, from 1.
     for i in range(max(n_rows, 256)):
         x_lines[i] = y_lines[i] = 0
     at = total = stop = 0
@@ -160,7 +161,7 @@ def _from_sorted_rows(ids: Indices, n_rows: int, weights: Ints, strata: Ints) ->
             end = at + HEADER + height + width + height * width
             if end <= len(strata):
                 _tabulate(ids, order[start:stop], weights, height, width, strata[at:end])
-                strata[at], strata[at + 1], strata[at + 2] = height, width, n
+                strata[at + _HEIGHT], strata[at + _WIDTH], strata[at + _N] = height, width, n
             at = end
         for row in order[start:stop]:
             if x_ids[row] != DROPPED and y_ids[row] != DROPPED:
@@ -176,8 +177,8 @@ def _tabulate(
         stratum[at] = 0
     for row in rows:
         if ids[X_IDS, row] != DROPPED and ids[Y_IDS, row] != DROPPED:
-            i = np.int64(ids[SPARE, ids[X_IDS, row]]) - 1
-            j = np.int64(ids[SECOND_SPARE, ids[Y_IDS, row]]) - 1
+            i = np.int64(ids[X_LINES, ids[X_IDS, row]]) - 1
+            j = np.int64(ids[Y_LINES, ids[Y_IDS, row]]) - 1
             weight = weights[row] if len(weights) else 1
             stratum[HEADER + i] += weight
             stratum[HEADER + height + j] += weight

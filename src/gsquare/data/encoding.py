@@ -132,26 +132,28 @@ def _tally(plane: Bytes, weights: Ints, tally: Ints) -> None:
     for row in range(len(plane)):
         low, high = min(low, np.int8(plane[row])), max(high, np.int8(plane[row]))
     done = 0
-    if high - low < _FEW_VALUES and len(weights) == 0:
+    if np.int64(high) - low < _FEW_VALUES and len(weights) == 0:
         done = len(plane) // 64 * 64
-        for value in range(low, high + 1):
+        for value in range(low, np.int64(high) + 1):
             count = 0
             for start in range(0, done, 64):
                 count += popcount(equal_bits(plane, start, value & 255))
             tally[value & 255] = count
     rest: NDArray[Any] = plane[done:]
     for row in range(len(rest)):  # Four tallies, so that a run of one value does not stall.
-        tally[np.uint64(256 * (row & 3) + rest[row])] += weights[row] if len(weights) else 1
+        tally[np.uint64(256 * (row & 3) + np.int64(rest[row]))] += (
+            weights[row] if len(weights) else 1
+        )
     for value in range(256):
         tally[value] += tally[256 + value] + tally[512 + value] + tally[768 + value]
 
 
 @kernel
-def _replace(plane: Bytes, values: Ints, spare: Ints) -> None:
+def _replace(plane: Bytes, values: Ints, code_of: Ints) -> None:
     """Replace each byte by its place in `values`."""
     low, high, count = _LAST_BYTE, 0, 0
     for code in range(len(values)):
-        spare[values[code]] = code
+        code_of[values[code]] = code
         if values[code] != _LAST_BYTE:
             low, high, count = min(low, values[code]), max(high, values[code]), count + 1
     if high - low + 1 == count:  # With no gaps this is arithmetic, which vectorises.
@@ -162,4 +164,4 @@ def _replace(plane: Bytes, values: Ints, spare: Ints) -> None:
             plane[row] = place if byte != _LAST_BYTE else top
     else:
         for row in range(len(plane)):
-            plane[row] = spare[plane[row]]
+            plane[row] = code_of[plane[row]]

@@ -5,18 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from gsquare._jit import Floats, Ints, kernel
+from gsquare.counting.cache import copy
 from gsquare.inference.hypergeometric import WINDOW, cell_variance, likely_counts
 from gsquare.inference.statistic import cell_term, log_expectation
 
 MAX_FREE_CELLS = 40
 VALUE, MASS = range(2)
+_ROWS, _COLUMNS, _ROWS_LEFT, _COLUMNS_LEFT = range(4)  # Of `Walk.margins`.
+_FIRST, _STEP, _LENGTH, _TRIED = range(4)  # Of a depth's `Walk.counts`.
+_EXPECTED, _LOG_EXPECTED = range(2)
 
 
 class Walk(NamedTuple):
     """Scratch for a depth-first walk over tables, one free cell at each depth."""
 
     margins: Ints  # Row totals, column totals, and what is left of each.
-    places: Ints  # For each depth: first count, step, number of counts, and the next to try.
+    counts: Ints  # For each depth: the range of its cell's counts, and how many have been tried.
     sums: Floats  # For each depth: the statistic so far, and the probability so far.
     expected: Floats  # Each cell's expected count and its logarithm.
     weights: Floats  # For each depth: the relative probability of each count.
@@ -46,25 +50,23 @@ def _sort(totals: Ints, rising: Ints) -> None:
 @kernel
 def load_margins(n: int, rows: Ints, columns: Ints, walk: Walk) -> tuple[int, int]:
     """Put the margins in an order that no relabelling changes; return the height and width."""
-    margins = walk.margins
-    _sort(rows, margins[2])
-    _sort(columns, margins[3])
+    row_totals, column_totals = walk.margins[_ROWS], walk.margins[_COLUMNS]
+    longer, shorter = walk.margins[_ROWS_LEFT], walk.margins[_COLUMNS_LEFT]
+    _sort(rows, longer)
+    _sort(columns, shorter)
     height, width, i = len(rows), len(columns), 0
-    while i < min(height, width) - 1 and margins[2, i] == margins[3, i]:
+    while i < min(height, width) - 1 and longer[i] == shorter[i]:
         i += 1
-    swap = int(margins[2, i] > margins[3, i] if height == width else height < width)
-    if swap:
-        height, width = width, height
+    if longer[i] > shorter[i] if height == width else height < width:
+        height, width, longer, shorter = width, height, shorter, longer
+    copy(longer[:height], row_totals)
+    copy(shorter[:width], column_totals)
+    copy(row_totals[:height], walk.margins[_ROWS_LEFT])
+    copy(column_totals[:width], walk.margins[_COLUMNS_LEFT])
     for i in range(height):
-        margins[0, i] = margins[2 + swap, i]
-    for j in range(width):
-        margins[1, j] = margins[3 - swap, j]
-    for i in range(height):
-        margins[2, i] = margins[0, i]
         for j in range(width):
-            margins[3, j] = margins[1, j]
-            walk.expected[i, j, 0] = margins[0, i] * float(margins[1, j]) / n
-            walk.expected[i, j, 1] = log_expectation(margins[0, i], margins[1, j], n)
+            walk.expected[i, j, _EXPECTED] = row_totals[i] * float(column_totals[j]) / n
+            walk.expected[i, j, _LOG_EXPECTED] = log_expectation(row_totals[i], column_totals[j], n)
     return height, width
 
 
@@ -86,21 +88,19 @@ def list_outcomes(
     Atom 0 holds every table whose statistic reaches `ceiling`. A cell whose variance is at least
     `smooth` is held at its expectation. No atoms are returned if the `budget` of steps runs out.
     """
-    margins, places, sums = walk.margins, walk.places, walk.sums
-    rows_left, columns_left = margins[2], margins[3]
+    margins, counts, sums = walk.margins, walk.counts, walk.sums
+    rows_left, columns_left = margins[_ROWS_LEFT], margins[_COLUMNS_LEFT]
     atoms[0, VALUE], atoms[0, MASS] = ceiling, 0.0
     n_atoms, steps, depth, i, j = 1, 0, 0, 0, 0
     value, mass, arriving = 0.0, 1.0, True
     while depth >= 0:
         if arriving:
-            held = cell_variance(n, margins[0, i], margins[1, j]) >= smooth
-            place, weights = places[depth], walk.weights[depth]
-            total = _open_cell(
-                rows_left[i], columns_left[j:width], held, negligible, place, weights
-            )
+            held = cell_variance(n, margins[_ROWS, i], margins[_COLUMNS, j]) >= smooth
+            row, columns, weights = rows_left[i], columns_left[j:width], walk.weights[depth]
+            total = _open_cell(row, columns, held, negligible, counts[depth], weights)
             sums[depth, VALUE], sums[depth, MASS] = value, mass / total
-        tried, arriving = places[depth, 3], False
-        if not _try_next(places[depth], rows_left[i:], columns_left[j:width]):
+        tried, arriving = counts[depth, _TRIED], False
+        if not _try_next(counts[depth], rows_left[i:], columns_left[j:width]):
             depth -= 1
             i, j = (i, j - 1) if j else (i - 1, width - 2)
             continue
@@ -108,7 +108,7 @@ def list_outcomes(
         if steps > budget or n_atoms == len(atoms):
             return 0, steps
         mass = sums[depth, MASS] * walk.weights[depth, tried]
-        count = places[depth, 0] + places[depth, 1] * tried
+        count = counts[depth, _FIRST] + counts[depth, _STEP] * tried
         value = sums[depth, VALUE] + _settled_terms(walk, i, j, height, width, count, pearson)
         if value >= ceiling:
             atoms[0, MASS] += mass
@@ -122,10 +122,10 @@ def list_outcomes(
 
 
 @kernel
-def _try_next(place: Ints, rows_left: Ints, columns_left: Ints) -> bool:
+def _try_next(counts: Ints, rows_left: Ints, columns_left: Ints) -> bool:
     """Take the first cell's last count back out of the table; put the next in, if there is one."""
-    first, step, tried = place[0], place[1], place[3]
-    done = tried == place[2]
+    first, step, tried = counts[_FIRST], counts[_STEP], counts[_TRIED]
+    done = tried == counts[_LENGTH]
     change = first if tried == 0 else step
     change -= first + step * tried if done else 0
     rows_left[0] -= change
@@ -133,7 +133,7 @@ def _try_next(place: Ints, rows_left: Ints, columns_left: Ints) -> bool:
     if len(columns_left) == 2:  # The rest of the row falls in the last column.
         columns_left[1] += change + (rows_left[0] if done else 0)
         columns_left[1] -= rows_left[0] + change if tried == 0 else 0
-    place[3] += 1
+    counts[_TRIED] += 1
     return not done
 
 
@@ -144,18 +144,19 @@ def _settled_terms(
     """The terms of cell (i, j), and of those that it settles in the last row and column."""
     total = 0.0
     for corner in range(4):
-        if (corner & 1 and j < width - 2) or (corner & 2 and i < height - 2):
+        below, beside = corner >> 1, corner & 1
+        if (beside and j < width - 2) or (below and i < height - 2):
             continue
-        row, column = i + (corner >> 1), j + (corner & 1)
-        settled = walk.margins[3, column] if corner & 2 else walk.margins[2, i] if corner else count
-        expected = walk.expected[row, column]
-        total += cell_term(settled, expected[0], expected[1], pearson)
+        settled = walk.margins[_ROWS_LEFT, i] if beside else count
+        settled = walk.margins[_COLUMNS_LEFT, j + beside] if below else settled
+        cell = walk.expected[i + below, j + beside]
+        total += cell_term(settled, cell[_EXPECTED], cell[_LOG_EXPECTED], pearson)
     return total
 
 
 @kernel
 def _open_cell(
-    row: int, columns: Ints, held: bool, negligible: float, place: Ints, weights: Floats
+    row: int, columns: Ints, held: bool, negligible: float, counts: Ints, weights: Floats
 ) -> float:
     """List the counts that `columns[0]` can take of what is left of a row; return their weight."""
     pool = 0
@@ -166,5 +167,5 @@ def _open_cell(
         weights[0] = 1.0
     else:
         first, step, length, total = likely_counts(pool, row, columns[0], negligible, weights)
-    place[0], place[1], place[2], place[3] = first, step, length, 0
+    counts[_FIRST], counts[_STEP], counts[_LENGTH], counts[_TRIED] = first, step, length, 0
     return total

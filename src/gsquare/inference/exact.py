@@ -28,6 +28,7 @@ _MAX_ATOMS = 8192
 _UNMERGED = 4096  # Up to this many sums are kept apart, and so are exact.
 _BUCKETS = 192
 _COARSE_BUCKETS = 48
+_KEY, _AT, _FIRST_ATOM, _END_ATOM = range(4)  # Of a stratum's `Convolution.spans`.
 
 
 class Convolution(NamedTuple):
@@ -59,7 +60,7 @@ def log_exact_tail(
     n_strata = _order_strata(strata, work.spans)
     target, budget, used = observed - TIE * (1 + observed), MAX_STEPS, 0
     for s in range(n_strata):
-        n, rows, columns, _ = stratum_at(strata, work.spans[s, 1])
+        n, rows, columns, _ = stratum_at(strata, work.spans[s, _AT])
         height, width = load_margins(n, rows, columns, walk)
         atoms = work.atoms[used:]
         n_atoms, steps = list_outcomes(
@@ -73,7 +74,7 @@ def log_exact_tail(
             least = min(least, atoms[i, VALUE])
         for i in range(n_atoms):
             atoms[i, VALUE] -= least
-        work.spans[s, 2], work.spans[s, 3] = used, used + n_atoms
+        work.spans[s, _FIRST_ATOM], work.spans[s, _END_ATOM] = used, used + n_atoms
         target, budget, used = target - least, budget - steps, used + n_atoms
         if target <= 0:
             return 0.0
@@ -104,10 +105,10 @@ def _order_strata(strata: Ints, spans: Ints) -> int:
             return 0
         key = (min(n, 2**20) << 42) + _scramble(rows) * _scramble(columns) % 2**42
         place = n_strata
-        while place and spans[place - 1, 0] > key:
-            spans[place, 0], spans[place, 1] = spans[place - 1, 0], spans[place - 1, 1]
+        while place and spans[place - 1, _KEY] > key:
+            spans[place, _KEY], spans[place, _AT] = spans[place - 1, _KEY], spans[place - 1, _AT]
             place -= 1
-        spans[place, 0], spans[place, 1] = key, at
+        spans[place, _KEY], spans[place, _AT] = key, at
         n_strata, at = n_strata + 1, end
     return n_strata
 
@@ -125,11 +126,11 @@ def _add_strata(
     work: Convolution, n_strata: int, target: float, coarse: bool
 ) -> tuple[Floats, float, float]:
     """The law of the sum below `target`, the mass beyond, and how far merging can move a tie."""
-    law, spare = work.laws[0], work.laws[1]
+    law, next_law = work.laws[0], work.laws[1]
     law[0, VALUE], law[0, MASS] = 0.0, 1.0
     size, tail, blur = 1, 0.0, 0.0
     for s in range(n_strata):
-        atoms = work.atoms[work.spans[s, 2] : work.spans[s, 3]]
+        atoms = work.atoms[work.spans[s, _FIRST_ATOM] : work.spans[s, _END_ATOM]]
         buckets = _COARSE_BUCKETS if coarse else _BUCKETS
         merge = blur > 0 or size * len(atoms) > (buckets if coarse else _UNMERGED)
         if s == n_strata - 1 and not coarse:
@@ -138,8 +139,8 @@ def _add_strata(
             blur = target / buckets / 2
         reach = target if coarse else target - blur * (s == n_strata - 1)
         keep = coarse or s < n_strata - 1
-        size, beyond = _convolve(law[:size], atoms, reach, buckets if merge else 0, keep, spare)
-        law, spare, tail = spare, law, tail + beyond
+        size, beyond = _convolve(law[:size], atoms, reach, buckets * merge, keep, next_law)
+        law, next_law, tail = next_law, law, tail + beyond
     return law[:size], tail, blur
 
 

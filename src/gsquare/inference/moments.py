@@ -15,8 +15,9 @@ from gsquare.inference.statistic import log_count, log_expectation
 
 DEGREES = 4
 FACTORS = 4 * DEGREES  # The numbers kept for each column.
-# The expected count from which a cell uses a series in 1/e, and the probability at which sums stop.
-_PRECISE, _QUICK = (100.0, 1e-11), (12.0, 1e-6)
+_QUICK_SERIES, _PRECISE_SERIES = 12.0, 100.0  # The expected count from which a cell uses a series.
+_QUICK_CUTOFF, _PRECISE_CUTOFF = 1e-6, 1e-11  # The probability at which sums stop.
+_STRATUM, _ROW, _FIRST_COLUMN = range(3)  # Rows of `factors`.
 _SMALL_STRATUM = 40
 _ROUNDING = 1e-10
 
@@ -26,18 +27,21 @@ Five = tuple[float, float, float, float, float]
 
 @kernel
 def null_moments(
-    strata: Ints, pearson: bool, care: float, weights: Floats, factors: Floats, pool: Ints
+    strata: Ints, pearson: bool, precision: float, weights: Floats, factors: Floats, pool: Ints
 ) -> tuple[float, float]:
     """The mean and variance of the statistic: strata are independent, so theirs add.
 
-    Errors are `care` times smaller than those of the quickest sums, down to the most precise.
+    Errors are `precision` times smaller than those of the quickest sums, down to the most precise.
     """
-    usual = min(_QUICK[0] * care ** (1 / 3), _PRECISE[0]), max(_QUICK[1] / care, _PRECISE[1])
+    series_from = min(_QUICK_SERIES * precision ** (1 / 3), _PRECISE_SERIES)
+    usual = series_from, max(_QUICK_CUTOFF / precision, _PRECISE_CUTOFF)
     mean = variance = 0.0
     at = 0
     while at < len(strata):
         n, rows, columns, at = stratum_at(strata, at)
-        well_filled, negligible = _PRECISE if n <= _SMALL_STRATUM else usual
+        well_filled, negligible = (
+            (_PRECISE_SERIES, _PRECISE_CUTOFF) if n <= _SMALL_STRATUM else usual
+        )
         if len(columns) > len(rows):
             rows, columns = columns, rows
         row, column = min(rows[0], rows[1]), min(columns[0], columns[1])
@@ -67,11 +71,11 @@ def _sum_cells(
     pool: Ints,
 ) -> tuple[float, float, float]:
     """The sums of the cells' means, of their variances, and of their covariances."""
-    shared, across = factors[0], factors[1]
+    shared, across = factors[_STRATUM], factors[_ROW]
     _stratum_factors(n, shared)
     n_pooled = pool_lines(columns, NONE, pool)
     for j in range(n_pooled):
-        _margin_factors(n, pool[TOTAL, j], factors[2 + j])
+        _margin_factors(n, pool[TOTAL, j], factors[_FIRST_COLUMN + j])
     means = variances = covariances = 0.0
     tally_lines(rows, NONE, pool)
     for row in rows:
@@ -80,11 +84,10 @@ def _sum_cells(
             continue
         _margin_factors(n, row, across)
         for j in range(n_pooled):
-            column, width, down = pool[TOTAL, j], float(pool[REPEATS, j]), factors[2 + j]
-            expected = row * float(column) / n
-            steps, centres = _recurrence(
-                float(n - 2 * row) * (n - 2 * column), shared, across, down
-            )
+            column, width = pool[TOTAL, j], float(pool[REPEATS, j])
+            down, expected = factors[_FIRST_COLUMN + j], row * float(column) / n
+            tilt = float(n - 2 * row) * (n - 2 * column)
+            steps, centres = _recurrence(tilt, shared, across, down)
             if pearson or expected >= well_filled:
                 t = _series(1 / expected, pearson, steps, centres)
                 variance = t[1] * t[1] + t[2] * t[2] + t[3] * t[3] + t[4] * t[4]
@@ -107,8 +110,8 @@ def _stratum_factors(n: int, factors: Floats) -> None:
     """What n contributes to the polynomials' recurrence: to its steps, then to its centres."""
     for d in range(1, DEGREES + 1):
         gap = float(n - 2 * d)
-        step = math.sqrt(d * (gap + d + 2) / ((gap + 1) * (gap + 3))) / (gap + 2)
-        factors[_STEP + d - 1] = step if gap >= 0 else 0.0
+        square = d * (gap + d + 2) / ((gap + 1) * (gap + 3)) if gap >= 0 else 0.0
+        factors[_STEP + d - 1] = math.sqrt(square) / (gap + 2) if gap >= 0 else 0.0
         factors[_LINK + d - 1] = d * (gap + d + 1) / (n * gap * (gap + 2)) if gap > 0 else 0.0
 
 
@@ -127,13 +130,9 @@ def _margin_factors(n: int, total: int, factors: Floats) -> None:
 @kernel
 def _recurrence(tilt: float, shared: Floats, across: Floats, down: Floats) -> tuple[Four, Four]:
     """The steps and centres of a cell's three-term recurrence, from the factors of its margins."""
-    steps = (
-        shared[0] * across[0] * down[0],
-        shared[1] * across[1] * down[1],
-        shared[2] * across[2] * down[2],
-        shared[3] * across[3] * down[3],
-    )
-    return steps, (tilt * shared[4], tilt * shared[5], tilt * shared[6], tilt * shared[7])
+    s, a, d, link = shared[_STEP:], across[_STEP:], down[_STEP:], shared[_LINK:]
+    steps = s[0] * a[0] * d[0], s[1] * a[1] * d[1], s[2] * a[2] * d[2], s[3] * a[3] * d[3]
+    return steps, (tilt * link[0], tilt * link[1], tilt * link[2], tilt * link[3])
 
 
 @kernel
