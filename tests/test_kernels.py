@@ -123,15 +123,15 @@ def test_an_untested_numba_gives_the_same_answers_without_its_private_parts(tmp_
     code = """
 import numpy as np, gsquare
 from gsquare._compiler import KERNEL_OPTIONS, OPTIONS
-print(gsquare.CITest(np.random.default_rng(0).integers(0, 3, (70, 3)))(0, 1, 2))
 print(*KERNEL_OPTIONS, *OPTIONS)
+print(gsquare.CITest(np.random.default_rng(0).integers(0, 3, (700, 3))).table(0, 1, 2))
 """
     newer = "import numba; numba.__version__ = '0.999.0'"
     package = Path(gsquare.__file__).parent
-    pvalue, options = run(package, newer + code, NUMBA_CACHE_DIR=str(tmp_path)).splitlines()
+    options, table = run(package, newer + code, NUMBA_CACHE_DIR=str(tmp_path)).split("\n", 1)
     assert options == "error_model fastmath"
-    test = gsquare.CITest(np.random.default_rng(0).integers(0, 3, (70, 3)))
-    assert float(pvalue) == pytest.approx(test(0, 1, 2), rel=1e-9)
+    test = gsquare.CITest(np.random.default_rng(0).integers(0, 3, (700, 3)))
+    assert table == str(test.table(0, 1, 2))
 
 
 def test_every_layout_shares_one_signature():

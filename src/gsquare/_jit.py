@@ -1,7 +1,7 @@
 """How gsquare compiles: the decorators for kernels, and three machine instructions."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
@@ -50,7 +50,7 @@ class EntryPoint:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.dispatchers: dict[tuple[Any, ...], Any] = {}  # By signature.
         self._function, self._lock = function, threading.Lock()
-        self._code: dict[Hashable, Callable[..., Any]] = {}
+        self._code: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
         if code := self._code.get(_types(arguments)):
@@ -70,7 +70,7 @@ class EntryPoint:
         return self._code[_types(stand_ins)]
 
 
-def _types(values: tuple[Any, ...]) -> Hashable:
+def _types(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(
         [
             (value.dtype, value.ndim, value.flags.c_contiguous)
