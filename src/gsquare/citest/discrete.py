@@ -66,7 +66,7 @@ class CITest:
     def __init__(
         self,
         data: Any,
-        statistic: Statistic = "g2",
+        statistic: Statistic = "auto",
         calibration: Calibration = "auto",
         support: SupportOption = "observed",
         missing: Missing = "drop",

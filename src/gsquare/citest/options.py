@@ -10,7 +10,7 @@ from gsquare.citest.support import Support
 from gsquare.data.codebook import MISSING_POLICIES
 from gsquare.inference.permutation import Permutation
 
-Statistic = Literal["g2", "pearson"]
+Statistic = Literal["auto", "g2", "pearson"]
 Calibration = Literal["auto", "chi2", "moments"] | Permutation
 SupportOption = Literal["observed", "full"] | Support
 Missing = Literal["drop", "category", "raise"]
@@ -19,7 +19,7 @@ CACHE_BYTES = 256 << 20
 
 @dataclass(frozen=True)
 class Options:
-    statistic: Statistic = "g2"
+    statistic: Statistic = "auto"
     calibration: Calibration = "auto"
     support: SupportOption = "observed"
     missing: Missing = "drop"
@@ -27,7 +27,7 @@ class Options:
     n_jobs: int = -1
 
     def __post_init__(self) -> None:
-        check_choice("statistic", self.statistic, ("g2", "pearson"))
+        check_choice("statistic", self.statistic, ("auto", "g2", "pearson"))
         check_choice("missing", self.missing, MISSING_POLICIES)
         check_integer("cache_bytes", self.cache_bytes, 0)
         if self.n_jobs != -1:
@@ -48,6 +48,11 @@ class Options:
     @functools.cached_property
     def threads(self) -> int:
         return thread_count(self.n_jobs)
+
+    @property
+    def combined(self) -> bool:
+        """Whether p combines the three components. Any other calibration or support is G²'s."""
+        return self.statistic == self.calibration == "auto" and self.support == "observed"
 
     def describe(self) -> dict[str, str]:
         """The options that can change a p-value."""

@@ -31,10 +31,12 @@ from gsquare.inference.tails import (
 
 CALIBRATIONS = ("chi2", "moments", "exact", "permutation", "auto")
 CHI2, MOMENTS, EXACT, PERMUTATION, AUTO = range(len(CALIBRATIONS))
+COMPONENTS = ("table", "trend", "pooled")
+TABLE, TREND, POOLED = range(len(COMPONENTS))
 
 # What one test finds. `Result` explains the fields; the last two are G²'s whichever statistic ran.
 OUTCOME = np.dtype(
-    [(name, np.int64) for name in ("n", "calibration")]
+    [(name, np.int64) for name in ("n", "n_informative", "calibration", "component", "sign")]
     + [(name, np.float64) for name in ("log_p", "statistic", "dof", "null_mean", "null_var")]
     + [("g2", np.float64), ("g2_null_mean", np.float64)]
 )
