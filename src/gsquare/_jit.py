@@ -27,6 +27,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, register_jitable(**KERNEL_OPTIONS, **OPTIONS)(function))
 
 
+def summing_kernel(function: Function) -> Function:
+    """A kernel whose sums may be taken in any order, so that they vectorise."""
+    options = KERNEL_OPTIONS | OPTIONS | {"fastmath": {"contract", "reassoc"}}
+    return cast(Function, register_jitable(**options)(function))
+
+
 def entry_point(function: Function) -> Function:
     """Compile `function` at its first call, which must be from Python. It runs without the GIL."""
     if numba.config.DISABLE_JIT:  # Machine code wraps around and divides by zero silently.

@@ -2,26 +2,13 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping
 
 import numpy as np
 
 from gsquare._jit import Floats, Ints
 from gsquare.data.columns import MISSING, Column, narrowed
 from gsquare.data.numbers import as_floats
-from gsquare.data.stored.lazy import LazyTable
-from gsquare.data.table import Table
-
-Spread = tuple[Floats, Ints]
-_MARKS_A_BIN = 256
-
-
-def spread(column: Column, weights: Ints | None) -> Spread:
-    """The numbers that occur in a column, rising, and the weight of each."""
-    values, totals = np.asarray(as_floats(column.labels)), column.totals(weights)
-    order = np.argsort(values)
-    order = order[totals[order] > 0]
-    return values[order], totals[order].astype(np.int64)
 
 
 def cut_points(values: Floats, weights: Ints, n_bins: int) -> Floats:
@@ -46,6 +33,17 @@ def cut_points(values: Floats, weights: Ints, n_bins: int) -> Floats:
     return np.asarray(cuts[first[passed < len(distinct)]])
 
 
+def symmetric_cuts(values: Floats, totals: Ints, n_bins: int) -> Floats:
+    """Cuts that give the same bins if the column is reversed: a tie goes where most of it lies."""
+    ends, turns = totals.cumsum(), np.arange(1, n_bins if len(values) else 0)
+    bounds = totals.sum() * turns
+    straddling = np.searchsorted(n_bins * ends, bounds, "right")
+    excess = n_bins * (2 * ends - totals)[straddling] - 2 * bounds
+    last_below = straddling - ((excess > 0) | (excess == 0) & (2 * turns < n_bins))
+    inner = (last_below >= 0) & (last_below < len(values) - 1)
+    return np.unique(values[last_below[inner]])
+
+
 def cut(column: Column, cuts: Floats) -> Column:
     """The column's bins, labelled as intervals."""
     bounds = [-np.inf, *cuts, np.inf]
@@ -65,69 +63,3 @@ def bin_changes(
 
 def _as_nominal(column: Column) -> Column:
     return column._replace(declared=True, ordered=False)
-
-
-def find_cuts(
-    table: Table | LazyTable, columns: list[int], n_bins: int, threads: int
-) -> list[Floats]:
-    """`cut_points` for each of `columns`.
-
-    A first pass marks each chunk's quantiles, which brackets the whole table's. A second brings
-    back the values inside the brackets, and only the weight of the others.
-    """
-    if isinstance(table, Table):
-        return _all_cuts(n_bins, table.take(columns))
-    if not columns:
-        return []
-    wide, table = table.wide, table.select(columns)
-    if wide:
-        return table.map_columns(functools.partial(_all_cuts, n_bins), threads)
-    n_marks = _MARKS_A_BIN * n_bins
-    sketches = table.map_chunks(functools.partial(_sketch, n_marks), threads)
-    brackets = [_bracket(_pool(each), n_bins, n_marks) for each in zip(*sketches, strict=True)]
-    details = table.map_chunks(functools.partial(_detail, brackets), threads)
-    return [cut_points(*_pool(each), n_bins) for each in zip(*details, strict=True)]
-
-
-def _all_cuts(n_bins: int, block: Table) -> list[Floats]:
-    return [cut_points(*spread(column, block.weights), n_bins) for column in block.columns]
-
-
-def _keep(values: Floats, totals: Ints, kept: Ints) -> Spread:
-    """Only the values at `kept` and the last, each with the weight of those dropped before it."""
-    kept = np.unique(np.append(kept, len(values) - 1)) if len(values) else kept[:0]
-    return values[kept], np.diff(totals.cumsum()[kept], prepend=0)
-
-
-def _pool(spreads: Sequence[Spread]) -> Spread:
-    values, totals = map(np.concatenate, zip(*spreads, strict=True))
-    order = np.argsort(values)
-    return values[order], totals[order]
-
-
-def _sketch(n_marks: int, chunk: Table) -> list[Spread]:
-    sketches = []
-    for column in chunk.columns:
-        values, totals = spread(column, chunk.weights)
-        marks = np.linspace(0, totals.sum(), n_marks + 1)
-        sketches.append(_keep(values, totals, np.searchsorted(totals.cumsum(), marks[:-1])))
-    return sketches
-
-
-def _bracket(sketch: Spread, n_bins: int, n_marks: int) -> Floats:
-    """A row of bounds below the quantiles, and one above. The sketch errs by 1 / `n_marks`."""
-    values, totals = sketch
-    total = totals.sum()
-    ranks = total * np.arange(1, n_bins) / n_bins + np.array([[-2], [2]]) * (total / n_marks + 1)
-    places = np.searchsorted(totals.cumsum(), ranks) + np.array([[0], [1]])
-    return np.asarray(np.array([-np.inf, *values, np.inf, np.inf])[places])
-
-
-def _detail(brackets: list[Floats], chunk: Table) -> list[Spread]:
-    details = []
-    for column, (low, high) in zip(chunk.columns, brackets, strict=True):
-        values, totals = spread(column, chunk.weights)
-        starts = np.searchsorted(values, low) - 1  # With the value before, where a cut may fall.
-        spans = map(np.arange, np.maximum(starts, 0), np.searchsorted(values, high, side="right"))
-        details.append(_keep(values, totals, np.concatenate(list(spans))))
-    return details

@@ -1,9 +1,10 @@
 """The conditional-independence test for categorical columns."""
 
 import functools
+import hashlib
 import inspect
 import math
-from collections.abc import Hashable, Iterable, Sequence, Sized
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,7 @@ from gsquare.citest.tester import Tester
 from gsquare.counting.cache import CacheInfo
 from gsquare.data.columns import Column
 from gsquare.data.dataset import Dataset
+from gsquare.data.order import with_order
 from gsquare.data.sources import is_table, read_column, read_table
 from gsquare.data.stored.lazy import LazyTable, open_table
 
@@ -42,7 +44,8 @@ class CITest:
     Args:
         data: A 2-D array, a pandas, polars or pyarrow table, or a dict of columns, which is
             copied; or a Parquet path, a memory-mapped array or a Dask collection, of any size.
-        statistic: "g2" (2n times the conditional mutual information in nats) or "pearson".
+        statistic: "auto" combines a trend, a pooled and the full-table component. "g2" (2n times
+            the conditional mutual information in nats) and "pearson" use the full table alone.
         calibration: How the statistic becomes a p-value. "auto" stays right on sparse tables;
             "chi2" is the textbook reference; "moments" fits the exact null mean and variance;
             a `Permutation` samples the null.
@@ -54,6 +57,7 @@ class CITest:
         weights: How many times each row was observed: an array, or a column's name.
         cache_bytes: The most memory that cached tables may take.
         n_jobs: Threads for batches and searches; -1 is one for each core.
+        ordered: For columns of text that have an order, their labels from lowest to highest.
 
     Example:
         >>> test = CITest({"rain": [0, 0, 0, 0, 1, 1, 1, 1], "wet": [0, 0, 0, 0, 1, 1, 1, 1]})
@@ -73,12 +77,13 @@ class CITest:
         weights: Any = None,
         cache_bytes: int = CACHE_BYTES,
         n_jobs: int = -1,
+        ordered: Mapping[Any, Iterable[Any]] | None = None,
         **unknown: None,
     ) -> None:
         if unknown:
             refuse_unknown_options(unknown, list(inspect.signature(CITest).parameters)[1:-1])
         options = Options(statistic, calibration, support, missing, cache_bytes, n_jobs)
-        table = open_table(data, weights)
+        table = with_order(open_table(data, weights), ordered)
         self._bind(table if isinstance(table, LazyTable) else encode(table, options), options)
 
     def _bind(self, data: Dataset | LazyTable, options: Options) -> None:
@@ -205,7 +210,14 @@ class CITest:
 
     def fingerprint(self) -> tuple[str, dict[str, str]]:
         """All that p-values depend on: a hash of the data, and the options as text."""
-        return self.rows("cache_path").digest(), self.options.describe()
+        data, options = self.rows("cache_path"), self.options.describe()
+        if self.options.combined:
+            order = (
+                data.first_code[j] + np.array(data.level_order(j)) for j in range(len(data.names))
+            )
+            ranks = data.ranks[np.concatenate(list(order))].astype("<i8")
+            options["order"] = hashlib.sha256(ranks.data).hexdigest()[:16]
+        return data.digest(), options
 
     def reweighted(self, weights: Any) -> Self:
         """A single-threaded test on the same rows, which are not copied, with other weights."""

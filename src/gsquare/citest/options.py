@@ -57,7 +57,8 @@ class Options:
     def describe(self) -> dict[str, str]:
         """The options that can change a p-value."""
         names = "statistic", "calibration", "support", "missing"
-        return {name: str(getattr(self, name)) for name in names}
+        plain = {} if self.combined or self.statistic != "auto" else {"statistic": "g2"}
+        return {name: str(getattr(self, name)) for name in names} | plain
 
     def for_one_thread(self) -> "Options":
         """The options for one of several tests that run side by side, within one cache limit."""

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +11,15 @@ from gsquare.data.columns import MISSING, Column, as_list, narrowed
 from gsquare.data.stored.lazy import LazyTable
 from gsquare.data.table import Table
 
-AnyTable = TypeVar("AnyTable", Table, LazyTable)
 
-
-def with_order(table: AnyTable, orders: Mapping[Any, Iterable[Any]]) -> AnyTable:
+def with_order(
+    table: Table | LazyTable, orders: Mapping[Any, Iterable[Any]] | None
+) -> Table | LazyTable:
     """The table with each named column's labels ordered as listed, from lowest to highest."""
+    if orders is None:
+        return table
+    if not isinstance(orders, Mapping):
+        raise TypeError(f"Expected ordered as {{column: [lowest, ..., highest]}}, not {orders!r}.")
     changes = {}
     for column, given in orders.items():
         name = table.names.labels[table.names.find(column)]

@@ -16,6 +16,10 @@ from gsquare.data.stored.base import MAX_LEVELS_IN_PARTS
 from gsquare.data.table import Table
 
 
+class NotCategoricalError(ValueError):
+    """A column that cannot be counted as it is, though it might be as a measurement."""
+
+
 class Summary(NamedTuple):
     """A part's codebook, as plain lists with an entry for each column."""
 
@@ -58,7 +62,7 @@ def agree(summaries: Sequence[Summary], missing: str) -> Codebook:
     data = Codebook(names, labels, coding, sum(summary.n_rows for summary in summaries), missing)
     for j, name in enumerate(names.labels):
         if data.profile(j).real_valued:
-            raise needs_fixed_bins(name)
+            raise _continuous(name)
     return data
 
 
@@ -68,22 +72,21 @@ def check_part(table: Table) -> None:
         return
     for name, column in zip(table.names.labels, table.columns, strict=True):
         if is_real_valued(column, any_length=True):
-            raise needs_fixed_bins(name)
+            raise _continuous(name)
         check_levels(name, len(column.labels))
 
 
 def check_levels(name: Hashable, count: int) -> None:
     if count > MAX_LEVELS_IN_PARTS:
-        raise ValueError(
+        raise NotCategoricalError(
             f"Column {name!r} has over {MAX_LEVELS_IN_PARTS:,} levels, the limit for data that is "
             "read in parts. Leave it out if it is an identifier (gsquare.Parquet takes columns), "
-            'or bin it with binning="quantile" if it is a measurement.'
+            "or use DiscCITest if it is a measurement."
         )
 
 
-def needs_fixed_bins(name: Hashable) -> ValueError:
-    return ValueError(
-        f"Column {name!r} is continuous, so data that is read in parts needs fixed bins. Pass "
-        'binning="quantile" to DiscCITest or to the search (--binning quantile), load a sample '
-        "that fits in memory, or name the column as categorical."
+def _continuous(name: Hashable) -> NotCategoricalError:
+    return NotCategoricalError(
+        f"Column {name!r} is continuous, and this test is for categories. Use DiscCITest, or give "
+        "the column a categorical type."
     )

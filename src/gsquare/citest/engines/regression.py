@@ -1,0 +1,177 @@
+"""The combined test where a query has a continuous column: rounds of sums over the rows."""
+
+import math
+from collections.abc import Generator, Sequence
+
+import numpy as np
+
+from gsquare._jit import Floats
+from gsquare._threads import for_each
+from gsquare.citest.outcomes import Outcomes
+from gsquare.citest.queries import Queries, Query
+from gsquare.citest.tester import Tester
+from gsquare.counting.features import CrossProducts
+from gsquare.counting.measurements import InMemory, Measurements, Request
+from gsquare.inference.calibrate import FULL_RESULT, MOMENTS, POOLED, TABLE, TREND
+from gsquare.inference.regression import components as found_
+from gsquare.inference.regression import design
+from gsquare.inference.regression.design import LAST_ROUND, MOST_FEATURES, design_for
+
+Rounds = Generator[Request, CrossProducts, None]
+MAX_STRATA = 1 << 18
+_ROWS_A_STRATUM = (
+    10  # With fewer, ordered conditioners are fitted as curves, which costs less power.
+)
+_QUERIES_A_PASS = 256
+_ROWS_WORTH_THREADS = 2000
+
+# Shares of α for the trend, pooled and table components, by what serves as the table.
+_WITH_TABLE, _WITH_MODIFIERS = (0.5, 0.08, 0.45), (0.7, 0.16, 0.14)
+_LOG_TABLE_SHARE = math.log(_WITH_TABLE[-1])
+# A more flexible round runs if the misfit could move a score by this much, and p is in doubt.
+_HARMLESS_MISFIT = 0.15
+_LOG_PLAINLY_LARGE, _LOG_PLAINLY_SMALL = math.log(0.1), math.log(1e-8)
+
+
+class RegressionTester(Tester):
+    """`discrete` answers queries without a continuous column, and `g2` tests their bins."""
+
+    def __init__(self, measurements: Measurements, discrete: Tester, g2: Tester) -> None:
+        self._measurements, self._discrete, self._g2 = measurements, discrete, g2
+        self._continuous = np.zeros(len(measurements.data.names), np.bool_)
+        self._continuous[list(measurements.scales)] = True
+        self.wave_growth = discrete.wave_growth
+
+    def test_one(self, query: Query, log_floor: float = FULL_RESULT) -> Outcomes:
+        x, y, z = query
+        if self._measurements.scales.keys().isdisjoint((*x, *y, *z)):
+            return self._discrete.test_one(query, log_floor)
+        outcomes = Outcomes.unknown(1)
+        if self._has_table(z):
+            outcomes[:] = self._g2.test_one(query, log_floor + _LOG_TABLE_SHARE)
+        self._run([self._rounds(query, outcomes, 0)])
+        return outcomes
+
+    def test(self, queries: Queries, log_floor: float = FULL_RESULT) -> Outcomes:
+        mixed = self._continuous[queries.columns].any(axis=1)
+        outcomes, chosen = Outcomes.unknown(len(queries)), np.flatnonzero(mixed)
+        if len(chosen) < len(queries):
+            outcomes[~mixed] = self._discrete.test(queries[~mixed], log_floor)
+        for start in range(0, len(chosen), _QUERIES_A_PASS):
+            batch = chosen[start : start + _QUERIES_A_PASS]
+            listed = list(queries[batch])
+            if len(tabled := batch[[self._has_table(z) for *_, z in listed]]):
+                outcomes[tabled] = self._g2.test(queries[tabled], log_floor + _LOG_TABLE_SHARE)
+            pairs = zip(listed, batch.tolist(), strict=True)
+            self._run([self._rounds(query, outcomes, i) for query, i in pairs])
+        return outcomes
+
+    def _has_table(self, z: Sequence[int]) -> bool:
+        """Bins of X and Y give a valid table, and bins of a conditioner would not."""
+        return self._measurements.scales.keys().isdisjoint(z)
+
+    def _run(self, tests: list[Rounds]) -> None:
+        source = self._measurements
+        if len(tests) > 1 and isinstance(source, InMemory):
+            threads = source.threads if source.data.n_rows >= _ROWS_WORTH_THREADS else 1
+            for_each(lambda test: self._run([test]), tests, threads)
+            return
+        waiting = [(test, request) for test in tests if (request := next(test, None))]
+        while waiting:  # One pass over the rows serves a round of every test.
+            answered = zip(waiting, source.sums([request for _, request in waiting]), strict=True)
+            waiting = [(test, more) for (test, _), sums in answered if (more := _send(test, sums))]
+
+    def _rounds(self, query: Query, outcomes: Outcomes, index: int) -> Rounds:
+        """Yields each round's request, is sent its sums, and at last fills in the outcome."""
+        log_table, has_table = outcomes.log_p.item(index), self._has_table(query[2])
+        shapes, n_strata = self._describe(query)
+        found = np.zeros(found_.N_FOUND)
+        found[: found_.SIGN] = np.nan
+        if n_strata <= MAX_STRATA:
+            layout = design_for(shapes, 0).layout
+            n_responses = layout.x_locations + layout.y_locations
+            history, width = np.empty((n_responses, 3)), 2 * MOST_FEATURES + layout.n_features
+            last = 1 if all(shapes.stratified) else LAST_ROUND
+            columns = [j for group in query for j in group]
+            inputs = self._measurements.inputs(columns, 2 * n_responses * last, width, n_strata)
+            for round_ in range(last + 1):
+                program, layout = design_for(shapes, round_)
+                sums = yield program, inputs
+                work = np.empty((len(sums.products) + 1,) * 2)
+                models = inputs.coefficients, inputs.intercepts
+                found_.analyse(*sums, np.array(layout), round_, work, found, history, *models)
+                if round_ and _is_settled(found):
+                    break
+        signed = len(query[0]) == len(query[1]) == 1 and all(
+            map(self._is_ordered, (*query[0], *query[1]))
+        )
+        _report(found.tolist(), log_table if has_table else None, signed, outcomes.records[index])
+
+    def _is_ordered(self, column: int) -> bool:
+        data = self._measurements.data
+        return bool(data.ranks[data.first_code[column] :][: data.sizes[column]].max() >= 0)
+
+    def _describe(self, query: Query) -> tuple[design.Query, int]:
+        """What the designs depend on, and the number of strata."""
+        x, y, z = ([self._measurements.variable(j) for j in group] for group in query)
+        n_rows = min(variable.observed for variable in (*x, *y, *z))
+        stratified = [variable.shape.n_levels > 0 for variable in z]
+        n_strata = math.prod(v.n_strata for v, own in zip(z, stratified, strict=True) if own)
+        if n_strata > min(n_rows / _ROWS_A_STRATUM, MAX_STRATA):
+            stratified = [not variable.shape.ordered for variable in z]
+            n_strata = math.prod(v.n_strata for v, own in zip(z, stratified, strict=True) if own)
+        xs, ys, zs = (tuple(variable.shape for variable in group) for group in (x, y, z))
+        rounded = int(float(f"{n_rows:.1e}"))  # So that designs are shared.
+        return design.Query(xs, ys, zs, tuple(stratified), rounded), n_strata
+
+
+def _send(test: Rounds, sums: CrossProducts) -> Request | None:
+    try:
+        return test.send(sums)
+    except StopIteration:
+        return None
+
+
+def _is_settled(found: Floats) -> bool:
+    if (
+        not found[found_.MISFIT] > _HARMLESS_MISFIT
+        or not found[found_.LOG_UNALLOWED] < _LOG_PLAINLY_LARGE
+    ):
+        return True
+    return bool(np.fmin.reduce(found[: found_.LOG_UNALLOWED]) < _LOG_PLAINLY_SMALL)
+
+
+def _report(found: list[float], log_table: float | None, signed: bool, outcome: np.void) -> None:
+    weights = _WITH_MODIFIERS if log_table is None else _WITH_TABLE
+    third = (
+        found[found_.LOG_MODIFIED]
+        if log_table is None
+        else log_table
+        if outcome["dof"]
+        else math.nan
+    )
+    log_ps = found[found_.LOG_TREND], found[found_.LOG_POOLED], third
+    present = [
+        (log_p - math.log(weight), weight, component)
+        for log_p, weight, component in zip(log_ps, weights, (TREND, POOLED, TABLE), strict=True)
+        if log_p == log_p
+    ]
+    if log_table is None:
+        g2, dof = found[found_.G2], found[found_.DOF]
+        outcome["statistic"] = outcome["g2"] = g2
+        outcome["dof"] = outcome["null_mean"] = outcome["g2_null_mean"] = dof
+        outcome["null_var"], outcome["calibration"] = 2 * dof, MOMENTS
+        outcome["n"] = round(found[found_.N])
+    outcome["n_informative"] = round(found[found_.N_INFORMATIVE]) if present else 0
+    outcome["sign"] = found[found_.SIGN] * signed
+    if not present:
+        outcome["log_p"] = 0.0
+        return
+    log_least, _, outcome["component"] = min(present)
+    total = sum(weight for _, weight, _ in present) / sum(weights)
+    if log_least < -30:
+        outcome["log_p"] = log_least + math.log(total)
+    else:
+        least = math.exp(log_least)
+        missed = math.prod(1 - min(least * weight, 1) for _, weight, _ in present)
+        outcome["log_p"] = math.log(1 - missed)
