@@ -51,11 +51,15 @@ _given = _columns("--given", "Columns to condition on.")
 _data = _all(
     _columns("--columns", "Use only these columns."),
     _columns("--drop", "Leave these columns out."),
-    _columns("--continuous", "Bin these columns."),
-    _columns("--categorical", "Never bin these columns."),
+    _columns("--continuous", "Treat these columns as measurements."),
+    _columns("--categorical", "Treat these columns as unordered labels."),
+    click.option(
+        "--ordered", multiple=True, metavar="COLUMN=A,B,C", help="A column's labels, lowest first."
+    ),
     click.option("--binning", type=click.Choice(["adaptive", "quantile"]), help="How to bin."),
     click.option("--weights", metavar="COLUMN", help="How many times each row was observed."),
     click.option("--missing", type=click.Choice(["drop", "category", "raise"]), default="drop"),
+    click.option("--statistic", type=click.Choice(["auto", "g2", "pearson"]), default="auto"),
     click.option("--calibration", type=click.Choice(["auto", "chi2", "moments"]), default="auto"),
     click.option("--jobs", "n_jobs", default=-1, help="Threads; by default one for each core."),
     click.option("--scheduler", metavar="ADDRESS", help="Count Parquet on this Dask cluster."),

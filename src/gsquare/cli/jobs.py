@@ -1,5 +1,6 @@
 """What each command does, once its arguments are parsed."""
 
+import csv
 import dataclasses
 import functools
 import sys
@@ -31,7 +32,19 @@ from gsquare.graph.graph import Findings, Graph
 
 Flags = dict[str, Any]
 _MOST_LISTED = 30
-_TEST_FIELDS = ["x", "y", "z", "n", "statistic", "dof", "pvalue", "bits", "calibration"]
+_TEST_FIELDS = [
+    "x",
+    "y",
+    "z",
+    "n",
+    "statistic",
+    "dof",
+    "pvalue",
+    "bits",
+    "calibration",
+    "component",
+    "sign",
+]
 
 
 def remark(text: str) -> None:
@@ -44,22 +57,35 @@ def _names(flags: Flags, flag: str, known: Sequence[Any]) -> list[str]:
     return [name.strip() for part in parts for name in part]
 
 
+def _parse_order(text: str) -> tuple[str, list[str]]:
+    """COLUMN=A,B,C. A label that holds a comma goes in double quotes."""
+    name, _, labels = text.partition("=")
+    if not labels:
+        raise ValueError(f"Expected --ordered as COLUMN=lowest,...,highest, not {text!r}.")
+    return name.strip(), [
+        label.strip() for label in next(csv.reader([labels], skipinitialspace=True))
+    ]
+
+
 def load(flags: Flags, needed: Sequence[str] | None = None) -> CITest:
     """The test on the file's `needed` columns, or on all that the flags choose."""
 
     def wanted(names: list[str]) -> list[str]:
         find = Names(names).find_all
+        find(list(orders))
         chosen = set(find(needed or _names(flags, "columns", names) or names))
         chosen -= set(find(_names(flags, "drop", names)))
         for kind in "continuous", "categorical":
             kinds[kind] += [names[j] for j in find(_names(flags, kind, names)) if j in chosen]
         return [names[j] for j in sorted(chosen.union(find(flags["weights"])))]
 
+    orders = dict(map(_parse_order, flags["ordered"]))
     kinds: dict[str, list[str]] = {"continuous": [], "categorical": []}
     spelling = Spelling(flags["na"], flags["decimal"], flags["case"], kinds["categorical"])
     table = _open(flags, spelling, wanted)
     check_width(len(table.names), 2)
-    options = {name: flags[name] for name in ("missing", "calibration", "n_jobs")}
+    options = {name: flags[name] for name in ("statistic", "missing", "calibration", "n_jobs")}
+    options["ordered"] = {name: own for name, own in orders.items() if name in table.names.labels}
     binning = {**kinds, "binning": flags["binning"]}
     test = suitable_test(table, **options, **{name: each for name, each in binning.items() if each})
     remark(f"{test.n_rows:,} rows, {len(test.names):,} columns.")

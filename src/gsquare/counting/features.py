@@ -26,7 +26,7 @@ LEVEL = 2  # Whether column a holds its mark number b.
 SPLINE = 3  # Of step a, a column's value: quadratic between its knots b and c, and linear beyond.
 LINK = 4  # The same for piece b of c equal pieces, where step a is any standardised feature.
 BOUNDED = 5  # Step a, bent smoothly so that it stays within ±2.
-SPREAD = 6  # The square of that, less its mean for a normal variable.
+SPREAD = 6  # The square of that.
 PRODUCT = 7
 SUM = 8
 LINEAR = 9  # Model a, applied to the steps listed in `operands[b:c]`.
@@ -162,7 +162,7 @@ def _compute(
         for row in range(count):
             clipped = _clip(source[row], -3.0, 3.0)
             bounded = clipped - clipped * clipped * clipped * (1 / 27)
-            out[row] = bounded if operation == BOUNDED else bounded * bounded - 0.8
+            out[row] = bounded if operation == BOUNDED else bounded * bounded
     else:
         other = features[b]
         for row in range(count):

@@ -69,7 +69,7 @@ class Findings:
         copies: Each column that only relabels another, and that other.
         functions: Pairs (a, b) in which b's value determines a's.
         missingness: Each column whose missingness depends on others, and those others.
-        binned: The continuous columns, which were cut into bins.
+        binned: The continuous columns.
     """
 
     copies: dict[Hashable, Hashable] = field(default_factory=dict)
@@ -78,7 +78,7 @@ class Findings:
     binned: tuple[Hashable, ...] = ()
 
     def sentences(self) -> list[str]:
-        binned = [f"Continuous, and so binned: {_listed(self.binned)}."] if self.binned else []
+        binned = [f"Continuous: {_listed(self.binned)}."] if self.binned else []
         return [
             *binned,
             *(f"{copy} is a copy of {original}." for copy, original in self.copies.items()),

@@ -42,8 +42,9 @@ class GSquare(CIT_Base):  # type: ignore[misc]
         self._file, self.names = None, self.test.names
         self._answers: dict[tuple[int, ...], float] = {}
         if cache_path is not None:
-            self._file = PValueFile(cache_path, *self.test.fingerprint())
-            self._answers = self._file.read()
+            self._file = PValueFile(cache_path, self.test.fingerprint())
+            plain = options | {"statistic": "g2"}
+            self._answers = self._file.read(lambda: self._test_type(data, **plain).fingerprint())
 
     def __call__(self, X: int, Y: int, condition_set: Iterable[int] | None = None) -> float:
         """The p-value. The host asks most questions from both ends, so answers are remembered."""

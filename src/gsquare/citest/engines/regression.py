@@ -26,7 +26,7 @@ _QUERIES_A_PASS = 256
 _ROWS_WORTH_THREADS = 2000
 
 # Shares of α for the trend, pooled and table components, by what serves as the table.
-_WITH_TABLE, _WITH_MODIFIERS = (0.5, 0.08, 0.45), (0.7, 0.16, 0.14)
+_WITH_TABLE, _WITH_MODIFIERS = (0.5, 0.07, 0.43), (0.78, 0.12, 0.1)
 _LOG_TABLE_SHARE = math.log(_WITH_TABLE[-1])
 # A more flexible round runs if the misfit could move a score by this much, and p is in doubt.
 _HARMLESS_MISFIT = 0.15
@@ -97,7 +97,7 @@ class RegressionTester(Tester):
             for round_ in range(last + 1):
                 program, layout = design_for(shapes, round_)
                 sums = yield program, inputs
-                work = np.empty((len(sums.products) + 1,) * 2)
+                work = np.empty((2 * len(sums.products) + 1, len(sums.products)))
                 models = inputs.coefficients, inputs.intercepts
                 found_.analyse(*sums, np.array(layout), round_, work, found, history, *models)
                 if round_ and _is_settled(found):
@@ -168,7 +168,7 @@ def _report(found: list[float], log_table: float | None, signed: bool, outcome: 
         outcome["log_p"] = 0.0
         return
     log_least, _, outcome["component"] = min(present)
-    total = sum(weight for _, weight, _ in present) / sum(weights)
+    total = sum(weight for _, weight, _ in present)
     if log_least < -30:
         outcome["log_p"] = log_least + math.log(total)
     else:

@@ -1,6 +1,7 @@
 """One round of the regression test: from cross-products to p-values, and the next round's fits."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,16 @@ MEAN, VARIANCE, RESIDUAL_UNIT = range(3)
 # What a round's new features explain bounds the misfit that remains. These multiples of it were
 # the most that remained in simulations, after the checking round and after the flexible ones.
 _CHECKED_MISFIT, _FLEXIBLE_MISFIT = 2.0, 0.12
+_LEAST_RIDGE = 0.15  # Without it, a slight misfit stands out wherever both sides hardly vary.
+
+
+class Block(NamedTuple):
+    """Some of one side's responses: its locations, or its spreads."""
+
+    start: int
+    stop: int
+    squares: int  # The output that is the sum of their squares.
+    gain: float  # What the new features explain of them beyond chance, in units of their noise.
 
 
 @entry_point
@@ -58,7 +69,10 @@ def analyse(
             _write_models(work, products, totals, layout.n_features, response, history[i], *models)
     if round_:
         dof = n - n_strata - base_rank - new_rank
-        _test(work, products, layout, round_, n, dof, new_rank, found)
+        for field in range(LOG_UNALLOWED + 1):
+            found[field] = math.nan
+        if dof >= 2:
+            _test(work, products, layout, round_, dof, new_rank, found)
 
 
 @kernel
@@ -100,158 +114,121 @@ def _test(
     products: Floats,
     layout: Layout,
     round_: int,
-    n: float,
     dof: float,
     new_rank: int,
     found: Floats,
 ) -> None:
-    x = layout.n_features
-    x_spread = x + layout.x_locations
-    y = x_spread + layout.x_spreads
-    y_spread = y + layout.y_locations
-    squares = y_spread + layout.y_spreads
-    for field in LOG_TREND, LOG_POOLED, LOG_MODIFIED, LOG_UNALLOWED:
-        found[field] = math.nan
-    if dof < 2:
-        return
-    gains = (
-        _gain(work, layout, x, x_spread, dof, new_rank),
-        _gain(work, layout, y, y_spread, dof, new_rank),
-    )
-    x_spread_gain = _gain(work, layout, x_spread, y, dof, new_rank)
-    y_spread_gain = _gain(work, layout, y_spread, squares, dof, new_rank)
-    found[MISFIT] = math.sqrt(gains[0] * gains[1] / dof)
+    squares = layout.n_features + layout.x_locations + layout.x_spreads
+    squares += layout.y_locations + layout.y_spreads
+    chance = new_rank, dof
+    x = _block(work, layout, layout.n_features, layout.x_locations, squares, chance)
+    x_spread = _block(work, layout, x.stop, layout.x_spreads, squares + 1, chance)
+    y = _block(work, layout, x_spread.stop, layout.y_locations, squares + 2, chance)
+    y_spread = _block(work, layout, y.stop, layout.y_spreads, squares + 3, chance)
+    # Spreads and products come from the last round's residuals, which hold all that this explains.
+    found[MISFIT] = math.sqrt(x.gain * y.gain / dof)
+    stale = 2 * found[MISFIT]
     kept = round_ > 2  # The flexible rounds refine one fit, so their gains add up.
-    found[X_GAIN], found[Y_GAIN] = found[X_GAIN] * kept + gains[0], found[Y_GAIN] * kept + gains[1]
-    x_gain, y_gain = found[X_GAIN], found[Y_GAIN]
-    share = (_CHECKED_MISFIT if round_ == 1 else _FLEXIBLE_MISFIT) / math.sqrt(dof)
-    allowance = share * math.sqrt(x_gain * y_gain)
-    beyond = x_gain * y_spread_gain + x_spread_gain * (y_gain + y_spread_gain)
-    pooled_allowance = share * math.sqrt(beyond)
-    if round_ == 1:
-        found[MISFIT] = max(found[MISFIT], math.sqrt(beyond / dof))
-
-    inflation = _variance_inflation(work, products, squares, squares + 2)
-    pooled_inflation = inflation
-    for i, j in (0, 3), (1, 2), (1, 3):
-        pooled_inflation = max(
-            pooled_inflation, _variance_inflation(work, products, squares + i, squares + j)
-        )
-    _whiten(work, products, x, y, squares)
-    x_rank, y_rank = _rank(work, x, x_spread), _rank(work, y, y_spread)
-    trend_dof, all_dof = x_rank * y_rank, _rank(work, x, y) * _rank(work, y, squares)
-    if trend_dof == 0:
-        return
-    trend, everything = (
-        _sum_squares(work, x, x_spread, y, y_spread),
-        _sum_squares(work, x, y, y, squares),
+    found[X_GAIN], found[Y_GAIN] = found[X_GAIN] * kept + x.gain, found[Y_GAIN] * kept + y.gain
+    x, y = (
+        Block(x.start, x.stop, x.squares, found[X_GAIN]),
+        Block(y.start, y.stop, y.squares, found[Y_GAIN]),
     )
-    pairs = min(x_rank, y_rank)
-    found[G2] = -found[N] * pairs * math.log(max(1 - trend / pairs, TOLERANCE))
-    found[DOF], found[SIGN] = trend_dof, np.sign(work[y, x])
+    share = (_CHECKED_MISFIT if round_ == 1 else _FLEXIBLE_MISFIT) / math.sqrt(dof)
+    allowance = share * math.sqrt(x.gain * y.gain)
 
-    x_excess = _excess_kurtosis(products, squares, x_rank)
-    y_excess = _excess_kurtosis(products, squares + 2, y_rank)
-    kurtosis, skewness = max(x_excess * y_excess, 0.0) / n, 0.0
-    if layout.x_locations == layout.y_locations == 1:
-        skewness = products[squares, x] * products[squares + 2, y] / found[N] ** 2 / math.sqrt(n)
-    score = math.sqrt(dof * trend / inflation)
-    found[LOG_TREND] = _log_tail(score - allowance, trend_dof, skewness * found[SIGN], kurtosis)
-    found[LOG_UNALLOWED] = _log_tail(score, trend_dof, skewness * found[SIGN], kurtosis)
-    if all_dof > trend_dof:
-        x_all = x_excess + _spread_excess(products, x_spread, y, squares + 1)
-        y_all = y_excess + _spread_excess(products, y_spread, squares, squares + 3)
-        pooled_kurtosis = max(x_all * y_all / n - kurtosis, 0.0)
-        score = math.sqrt(dof * max(everything - trend, 0.0) / pooled_inflation)
-        found[LOG_POOLED] = _log_tail(
-            score - pooled_allowance, all_dof - trend_dof, 0.0, pooled_kurtosis
-        )
-        plain = _log_tail(score, all_dof - trend_dof, 0.0, pooled_kurtosis)
-        found[LOG_UNALLOWED] = min(found[LOG_UNALLOWED], plain)
+    n_pooled, log_pooled, log_unallowed, ridge = 0, 0.0, 0.0, 0.0
+    for turn in range(4):
+        first, second = x_spread if turn & 1 else x, y_spread if turn & 2 else y
+        correlations, first_rank, second_rank = _correlate(work, products, first, second)
+        rank, sign = first_rank * second_rank, np.sign(work[second.start, first.start])
+        if rank == 0 and turn == 0:
+            return
+        if rank == 0:
+            continue
+        first_skew, first_excess = _shape(products, first, first_rank)
+        second_skew, second_excess = _shape(products, second, second_rank)
+        skewness = sign * first_skew * second_skew / math.sqrt(found[N_INFORMATIVE])
+        kurtosis = max(first_excess * second_excess, 0.0) / found[N_INFORMATIVE]
+        score = math.sqrt(dof * correlations / _variance_inflation(work, products, first, second))
+        misfit = share * math.sqrt(first.gain * second.gain)
+        log_p = _log_tail(score - misfit - stale * (turn > 0), rank, skewness, kurtosis)
+        log_unallowed = min(log_unallowed, _log_tail(score, rank, 0.0, 0.0))
+        if turn == 0:
+            pairs = min(first_rank, second_rank)
+            found[G2] = -found[N] * pairs * math.log(max(1 - correlations / pairs, TOLERANCE))
+            found[LOG_TREND], found[DOF], found[SIGN] = log_p, rank, sign
+            ridge = min(_LEAST_RIDGE + 3 * skewness**2 + kurtosis, 1.0)
+        else:
+            n_pooled, log_pooled = n_pooled + 1, min(log_pooled, log_p)
+            if round_ == 1:
+                found[MISFIT] = max(found[MISFIT], misfit / _CHECKED_MISFIT)
+    if n_pooled:
+        found[LOG_POOLED] = min(log_pooled + math.log(n_pooled), 0.0)
     if len(products) > squares + 4:
         n_products = layout.x_locations * layout.y_locations
-        ridge = min(3 * skewness**2 + kurtosis, 1.0)
         score, rank = _modification(work, products, squares + 4, n_products, ridge)
-        # These residuals are the last round's, and so hold all that this round has explained.
-        stale = math.sqrt(gains[0] * gains[1] / dof)
-        score *= math.sqrt(dof / n)
-        found[LOG_MODIFIED] = (
-            _log_tail(score - allowance - 2 * stale, rank, 0.0, 0.0) if rank else math.nan
-        )
-        found[LOG_UNALLOWED] = min(found[LOG_UNALLOWED], _log_tail(score, max(rank, 1), 0.0, 0.0))
+        score *= math.sqrt(dof / found[N_INFORMATIVE])
+        found[LOG_MODIFIED] = _log_tail(score - allowance - stale, rank, 0.0, 0.0)
+        log_unallowed = min(log_unallowed, _log_tail(score, rank, 0.0, 0.0))
+    found[LOG_UNALLOWED] = log_unallowed
 
 
 @kernel
-def _gain(work: Floats, layout: Layout, start: int, stop: int, dof: float, new_rank: int) -> float:
-    """What the new features explain of some responses beyond chance, in units of their noise."""
-    total = chance = 0.0
-    for i in range(start, stop):
+def _block(
+    work: Floats, layout: Layout, start: int, size: int, squares: int, chance: tuple[int, float]
+) -> Block:
+    (new_rank, dof), explained, expected = chance, 0.0, 0.0
+    for i in range(start, start + size):
         if work[i, i] > TOLERANCE:
-            total += dof * dot(work[i], work[i], layout.n_base, layout.n_features) / work[i, i]
-            chance += new_rank
-    return max(total - chance - math.sqrt(2 * chance), 0.0)
+            explained += dof * dot(work[i], work[i], layout.n_base, layout.n_features) / work[i, i]
+            expected += new_rank
+    return Block(
+        start, start + size, squares, max(explained - expected - math.sqrt(2 * expected), 0.0)
+    )
 
 
 @kernel
-def _variance_inflation(work: Floats, products: Floats, first: int, second: int) -> float:
+def _correlate(
+    work: Floats, products: Floats, first: Block, second: Block
+) -> tuple[float, int, int]:
+    """The blocks' squared canonical correlations given the features, summed; and their ranks."""
+    copy = work[len(products) + 1 :]
+    for i in range(first.start, second.stop):
+        for j in range(first.start, i + 1):
+            copy[i, j] = work[i, j]
+    second_rank = eliminate(copy, products, second.start, second.stop, second.stop)
+    for i in range(second.start, second.stop):  # Make the second block orthonormal, then the first.
+        for j in range(first.start, first.stop):
+            for k in range(second.start, i):
+                copy[i, j] -= copy[i, k] * copy[k, j]
+            copy[i, j] = copy[i, j] / copy[i, i] if copy[i, i] else 0.0
+    first_rank, total = eliminate(copy, products, first.start, first.stop, second.stop), 0.0
+    for i in range(second.start, second.stop):
+        total += dot(copy[i], copy[i], first.start, first.stop)
+    return total, first_rank, second_rank
+
+
+@kernel
+def _variance_inflation(work: Floats, products: Floats, first: Block, second: Block) -> float:
     """How much more a product varies because the two sides' variances rise together with Z."""
-    means = products[first, 0] * products[second, 0] / products[0, 0]
-    fitted = products[second, first] - work[second, first]
-    return max(fitted / means, 1.0) if means > 0 else 1.0
+    means = products[first.squares, 0] * products[second.squares, 0] / products[0, 0]
+    fitted = products[second.squares, first.squares] - work[second.squares, first.squares]
+    return max(float(fitted / means), 1.0)
 
 
 @kernel
-def _whiten(work: Floats, sizes: Floats, x: int, y: int, end: int) -> None:
-    """Turn the block of Y's responses against X's into correlations of orthonormal ones."""
-    for i in range(y, end):  # Y's own block is factored first, as eliminating X would change it.
-        for j in range(y, i + 1):
-            work[j - y, i] = work[i, j]
-    eliminate(work, sizes, x, y, end)
-    for i in range(y, end):
-        for j in range(y, i + 1):
-            work[i, j] = work[j - y, i]
-    eliminate(work, sizes, y, end, end)
-    for i in range(y, end):
-        for j in range(x, y):
-            for k in range(y, i):
-                work[i, j] -= work[i, k] * work[k, j]
-            work[i, j] = work[i, j] / work[i, i] if work[i, i] else 0.0
-
-
-@kernel
-def _rank(work: Floats, start: int, stop: int) -> int:
-    rank = 0
-    for i in range(start, stop):
-        rank += work[i, i] > 0
-    return rank
-
-
-@kernel
-def _sum_squares(work: Floats, left: int, right: int, top: int, bottom: int) -> float:
-    total = 0.0
-    for i in range(top, bottom):
-        total += dot(work[i], work[i], left, right)
-    return total
-
-
-@kernel
-def _excess_kurtosis(products: Floats, squares: int, rank: int) -> float:
-    """Mardia's, from the sum of the responses' squares."""
-    ratio = products[0, 0] * products[squares, squares] / products[squares, 0] ** 2
-    return float(rank * rank * ratio - rank * (rank + 2))
-
-
-@kernel
-def _spread_excess(products: Floats, start: int, stop: int, squares: int) -> float:
-    """The same for spreads, whose means are not quite 0."""
-    n, variance = products[0, 0], 0.0
-    for i in range(start, stop):
-        variance += products[i, i] / n - (products[i, 0] / n) ** 2
-    if variance < TOLERANCE:
-        return 0.0
-    count = stop - start
-    fourth = products[squares, squares] / n - (products[squares, 0] / n - variance) ** 2
-    return max(count * count * fourth / variance**2 - count * (count + 2), 0.0)
+def _shape(products: Floats, block: Block, rank: int) -> tuple[float, float]:
+    """A lone response's skewness and excess kurtosis; or else 0, and about Mardia's kurtosis."""
+    n = products[0, 0]
+    second, fourth = products[block.squares, 0] / n, products[block.squares, block.squares] / n
+    if block.stop - block.start > 1:
+        return 0.0, rank * rank * fourth / second**2 - rank * (rank + 2)
+    mean, third = products[block.start, 0] / n, products[block.squares, block.start] / n
+    variance = second - mean**2
+    fourth += -4 * mean * third + 6 * mean**2 * second - 3 * mean**4
+    third += -3 * mean * second + 2 * mean**3
+    return third / variance**1.5, fourth / variance**2 - 3
 
 
 @kernel

@@ -51,7 +51,7 @@ def eliminate(matrix: Floats, sizes: Floats, start: int, stop: int, height: int)
         for i in range(j + 1, height):
             matrix[i, j] = (matrix[i, j] - dot(matrix[i], matrix[j], start, j)) * factor
     for i in range(stop, height):
-        for j in range(stop, i + 1):
+        for j in range(stop, min(i + 1, matrix.shape[1])):
             matrix[i, j] -= dot(matrix[i], matrix[j], start, stop)
     return rank
 
