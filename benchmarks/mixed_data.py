@@ -66,12 +66,13 @@ def false_positive_rate(cell, n_datasets, side=6):
         data = null_sample(*cell, 2 * side, rng)
         given = range(2 * side, data.shape[1])
         queries = [(2 * x, 2 * y + 1, given) for x in range(side) for y in range(side)]
-        pvalues += gsquare.DiscCITest(data).test_many(queries).pvalue.tolist()
+        pvalues += gsquare.DiscCITest(data, n_jobs=1).test_many(queries).pvalue.tolist()
     return np.mean(np.array(pvalues) <= 0.05)
 
 
 def false_positives():
-    plan = (500, 20, ALL_SHAPES, (1, 3)), (5000, 8, ALL_SHAPES, [3]), (50_000, 2, SHAPES, [3])
+    every = 1, 2, 3, 4, 5
+    plan = (500, 50, ALL_SHAPES, every), (5000, 12, ALL_SHAPES, every), (50_000, 3, ALL_SHAPES, [3])
     for n_rows, n_datasets, shapes, conditioners in plan:
         cells = list(itertools.product(shapes, conditioners, FORMS, [n_rows]))
         with ProcessPoolExecutor() as pool:
@@ -88,22 +89,29 @@ def false_positives():
 def power():
     from causallearn.utils.cit import CIT
 
+    def cut(values, levels):
+        return np.searchsorted(np.quantile(values, np.arange(1, levels) / levels), values)
+
     rng, rows = np.random.default_rng(2027), []
-    links = {
-        "partial correlation 0.2": lambda e, f: 0.2 * e + 0.96**0.5 * f,
-        "U shape": lambda e, f: 0.3 * e**2 + f,
-        "variance only": lambda e, f: f * np.sqrt(0.4 + 0.6 * e**2),
+    links = {  # From the noise of X and of Y, and what Z adds to both.
+        "linear": lambda e, f, z: (z + e, z + f + 0.127 * e),
+        "linear, binary X": lambda e, f, z: (cut(z + e, 2), z + f + 0.17 * e),
+        "linear, five-point Y": lambda e, f, z: (z + e, cut(z + f + 0.137 * e, 5)),
+        "U shape": lambda e, f, z: (z + e, z + f + 0.2 * e**2),
+        "variance only": lambda e, f, z: (z + e, z + f * np.sqrt(0.6 + 0.4 * e**2)),
     }
-    for (name, link), n_given in itertools.product(links.items(), (1, 3)):
+    for (name, link), n_given in itertools.product(links.items(), range(4)):
         hits = []
-        for _ in range(100):
-            z, (e, f) = rng.normal(size=(n_given, 4000)), rng.normal(size=(2, 4000))
-            data = np.vstack([z.sum(axis=0) + e, z.sum(axis=0) + link(e, f), z]).T
-            tests = gsquare.DiscCITest(data), CIT(data, "fisherz")
-            hits.append([test(0, 1, range(2, 2 + n_given)) <= 0.05 for test in tests])
-        ours, fisher = np.mean(hits, axis=0)
-        rows.append({"dependence": name, "Z": n_given, "adaptive": ours, "Fisher's z": fisher})
-    show("Power at 4,000 rows", rows)
+        for run in range(1000):
+            z, (e, f) = rng.normal(size=(n_given, 500)), rng.normal(size=(2, 500))
+            data = np.vstack([*link(e, f, 0.4 * z.sum(axis=0)), z]).T
+            tests = [gsquare.DiscCITest(data), CIT(data, "fisherz")]
+            tests += [gsquare.DiscCITest(data, statistic="g2")] if run < 200 else []
+            found = [test(0, 1, range(2, 2 + n_given)) <= 0.05 for test in tests]
+            hits.append([*found, np.nan][:3])
+        rates = zip(("default", "Fisher's z", "plain G²"), np.nanmean(hits, axis=0), strict=True)
+        rows.append({"dependence": name, "Z": n_given, **dict(rates)})
+    show("Power at 500 rows", rows)
 
 
 def mixed_network(n_nodes, n_rows, rng):
@@ -138,22 +146,26 @@ def graphs():
 
 
 def speed():
-    from causallearn.utils.cit import CIT
+    """The queries of textbook PC, as single calls and as a batch, against plain G² on bins."""
+    rows = []
+    for n_rows in 500, 5000, 100_000:
+        data, queries = mixed_network(12, n_rows, np.random.default_rng(7))[1], []
+        test = gsquare.DiscCITest(data)
 
-    rng, rows = np.random.default_rng(0), []
-    for n_rows, n_given in itertools.product((2000, 20_000, 200_000), (1, 3)):
-        data, given = null_sample("linear", n_given, "plain", n_rows, 4, rng), range(4, 4 + n_given)
-        gsquare.DiscCITest(data[:200])(0, 1, given)
-        test = gsquare.DiscCITest(data, cache_bytes=2**31)
-        first, shared = (seconds(lambda q=q, t=test, z=given: t(*q, z)) for q in ((0, 1), (0, 2)))
+        def record(*query, test=test, queries=queries):
+            queries.append(query)
+            return test(*query)
+
+        gsquare.pc(record, repair=False, names=range(12))
+        plain = gsquare.DiscCITest(data, statistic="g2")
+        theirs = seconds(lambda t=plain, q=queries: t.test_many(q))
+        single = seconds(lambda t=test, q=queries: [t(*query) for query in q], 3)
+        batch = seconds(lambda t=test, q=queries: t.test_many(q), 3)
         rows.append(
-            {"rows": n_rows, "Z": n_given, "first ms": 1e3 * first, "same Z ms": 1e3 * shared}
+            {"rows": n_rows, "µs a call": 1e6 * single / len(queries)}
+            | {"single × plain G²": theirs / single, "batch × plain G²": theirs / batch}
         )
-        if n_rows == 2000:
-            rows[-1]["× KCI"] = (
-                seconds(lambda d=data, z=given: CIT(d, "kci")(0, 1, list(z))) / first
-            )
-    show("One test", rows)
+    show("The queries of a search", rows)
 
 
 if __name__ == "__main__":

@@ -48,13 +48,13 @@ def save(frame, folder):
     return folder
 
 
-def assert_same_results(found, expected):
+def assert_same_results(found, expected, rtol=1e-7):
     for field in dataclasses.fields(expected):
         ours, theirs = getattr(found, field.name), getattr(expected, field.name)
-        if field.name == "calibration":
+        if field.name in ("calibration", "component"):
             assert ours.tolist() == theirs.tolist()
         elif field.name != "queries":
-            np.testing.assert_allclose(ours, theirs, rtol=1e-7, atol=1e-9, err_msg=field.name)
+            np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=1e-9, err_msg=field.name)
 
 
 def assert_same_graph(found, expected):

@@ -166,6 +166,19 @@ def test_test_scan_and_check(frame, run):
     ]
 
 
+def test_an_order_and_a_statistic_can_be_given(frame, run):
+    order = ["None", "no", "café au lait"]
+    for statistic in "auto", "g2":
+        flags = "--ordered", f"a={', '.join(order)}", "--statistic", statistic
+        run("test", "clean.csv", "a", "b", *flags, "-o", "one.json")
+        (row,) = json.loads(Path("one.json").read_text())["tests"]
+        expected = gsquare.CITest(frame[["a", "b"]], statistic, ordered={"a": order}).test("a", "b")
+        assert (row["pvalue"], row["sign"]) == pytest.approx(
+            (expected.pvalue, expected.sign), abs=0
+        )
+    assert "does not list" in run("pc", "clean.csv", "--ordered", "a=None,no", status=1)
+
+
 def test_a_scan_is_drawn(frame, run):
     run("scan", "clean.csv", "a", "-o", "scan.svg")
     assert all(text in Path("scan.svg").read_text("utf-8") for text in ("Bonferroni", "λ"))

@@ -42,8 +42,7 @@ def test_results_equal_those_in_memory(client):
     with pytest.raises(ValueError, match="'gaps' has a missing value in row 400"):
         CITest(in_pieces(frame), missing="raise")
     mixed = frame[["a", "b"]].assign(x=np.sqrt(frame["many"]))
-    with pytest.raises(ValueError, match="'x' is continuous"):
-        gsquare.pc(in_pieces(mixed))
+    assert_same_graph(gsquare.pc(in_pieces(mixed)), gsquare.pc(mixed))
     assert_same_graph(*(gsquare.pc(data, binning="quantile") for data in (in_pieces(mixed), mixed)))
 
 

@@ -106,6 +106,22 @@ def test_quantile_cuts_are_exact(seed, n_bins, weighted):
     assert_same_results(there.pairwise(), here.pairwise())
 
 
+@pytest.mark.parametrize("options", [{}, {"weights": "count", "missing": "category"}])
+def test_continuous_queries_equal_those_in_memory(store, rng, options):
+    frame = survey().drop(columns="more")
+    z, w, e, f = rng.normal(size=(4, len(frame)))
+    frame = frame.assign(z=z, w=w.round(1), x=z * w + e, y=np.where(e > 2, np.nan, z * w + f))
+    queries = [
+        ("x", "y", ["z", "w"]),
+        ("x", "grade", "site"),
+        ("site", "y", ["many", "gaps"]),
+        ("a", "b", "z"),
+        ("a", "b", "c"),
+    ]
+    here, there = DiscCITest(frame, **options), DiscCITest(store(frame), **options)
+    assert_same_results(there.test_many(queries), here.test_many(queries), rtol=1e-5)
+
+
 def test_what_needs_rows_is_refused_with_an_alternative(store, rng):
     frame = survey()[["a", "b", "c"]]
     stored = store(frame)
@@ -115,9 +131,9 @@ def test_what_needs_rows_is_refused_with_an_alternative(store, rng):
         CITest(stored, weights=np.ones(len(frame)))
     for values in rng.normal(size=len(frame)), np.arange(len(frame)):
         stored = store(frame.assign(height=values))
-        for call in gsquare.pc, DiscCITest:
-            with pytest.raises(ValueError, match=r"'height' is continuous.*binning=\"quantile\""):
-                call(stored)
+        with pytest.raises(ValueError, match=r"'height' is continuous.*binning=\"quantile\""):
+            gsquare.pc(stored, statistic="g2")
+        assert gsquare.pc(stored).findings.binned == ("height",)
     assert gsquare.pc(stored, binning="quantile").findings.binned == ("height",)
     assert DiscCITest(stored, categorical="height").binned == ()
 

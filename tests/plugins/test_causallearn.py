@@ -113,4 +113,5 @@ def test_a_version_1_file_still_opens(tmp_path):
         '"options": {"statistic": "g2", "calibration": "auto", "support": "observed", '
         '"missing": "drop"}}\n\n[0,1,0.125]'
     )
-    assert GSquare(np.array([[0, 1], [1, 0], [1, np.nan]]), cache_path=path)(1, 0) == 0.125
+    data = np.array([[0, 1], [1, 0], [1, np.nan]])
+    assert GSquare(data, cache_path=path, statistic="g2")(1, 0) == 0.125

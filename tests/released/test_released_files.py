@@ -46,12 +46,21 @@ def document(name):
 def test_a_plugin_answers_from_its_file(plugin, last, options):
     path = Path(f"{plugin.method}.jsonl")
     written = path.read_text()
-    test = plugin(columns(last), cache_path=path, **options)
     answers = [json.loads(line) for line in written.splitlines()[1:] if line]
     assert len(answers) > 6
+    fresh = plugin(columns(last), **options)
+    for _ in range(2):  # The default adds its own answers in the first run, and reads them later.
+        default = plugin(columns(last), cache_path=path, **options)
+        assert [default(x, y, z) for x, y, *z, _ in answers] == [
+            fresh(x, y, z) for x, y, *z, _ in answers
+        ]
+    grown = path.read_text()
+    assert grown.startswith(written)
+    assert len(grown.splitlines()) == len(written.splitlines()) + len(answers)
+    plain = plugin(columns(last), cache_path=path, statistic="g2", **options)
     for x, y, *z, pvalue in answers:
-        assert test(x, y, z) == pvalue
-    assert path.read_text() == written  # A new answer would have been appended.
+        assert plain(x, y, z) == pvalue
+    assert path.read_text() == grown  # A new answer would have been appended.
 
 
 @pytest.mark.parametrize(("graph", "implied"), [("pc.json", 36), ("directed.graphml", 17)])

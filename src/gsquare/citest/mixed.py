@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import hashlib
+import zlib
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -48,6 +49,7 @@ class _Continuous(NamedTuple):
     n_bins: int | None
     scales: dict[int, Scale]  # Empty if only the fixed bins are tested.
     values: Any  # A row for each, standardised unless for plain G²; or the table, if in parts.
+    checksums: list[int]
 
 
 class DiscCITest(CITest):
@@ -100,7 +102,7 @@ class DiscCITest(CITest):
         summaries = summarise_columns(table, found, shares, summarise, settings.threads)
         cuts = {name: summary.cuts for name, summary in zip(labels, summaries, strict=True)}
         scales = {j: summary.scale for j, summary in zip(found, summaries, strict=True) if adaptive}
-        fixed = cuts
+        fixed, checksums = cuts, [summary.checksum for summary in summaries]
         if adaptive and settings.combined:
             fixed = {
                 name: each.symmetric_cuts for name, each in zip(labels, summaries, strict=True)
@@ -114,7 +116,7 @@ class DiscCITest(CITest):
         nominal = {table.names.labels[j] for j in table.names.find_all(categorical)}
         table = table.changed(bin_changes(fixed, nominal))
         binned = table if isinstance(table, LazyTable) else encode(table, settings)
-        self.__setstate__((binned, settings, _Continuous(cuts, n_bins, scales, values)))
+        self.__setstate__((binned, settings, _Continuous(cuts, n_bins, scales, values, checksums)))
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._data, self.options, self._continuous
@@ -140,7 +142,7 @@ class DiscCITest(CITest):
     @functools.cached_property
     def measurements(self) -> Measurements:
         """The columns as numbers, for regressions."""
-        (_, _, scales, values), options = self._continuous, self.options
+        (_, _, scales, values, _), options = self._continuous, self.options
         if isinstance(data := self.counter.data, Dataset):
             return InMemory(data, scales, values, options.cache_bytes, options.threads)
         return InParts(data, scales, values, options.threads)
@@ -149,7 +151,7 @@ class DiscCITest(CITest):
     def _adaptive(self) -> "AdaptiveTester":
         from gsquare.citest.engines.adaptive import AdaptiveTester  # It needs much of scipy.
 
-        data, (_, n_bins, scales, values) = self.rows("Adaptive binning"), self._continuous
+        data, (_, n_bins, scales, values, _) = self.rows("Adaptive binning"), self._continuous
         by_column = dict(zip(scales, values.astype(np.float64, copy=False), strict=True))
         fixed = make_tester(self.counter, self.options)
         return AdaptiveTester(data, fixed, by_column, n_bins, self.options)
@@ -176,8 +178,11 @@ class DiscCITest(CITest):
         return {name: len(cuts) + 1 for name, cuts in self.cut_points.items()}
 
     def fingerprint(self) -> tuple[str, dict[str, str]]:
-        (data, options), (cuts, n_bins, scales, values) = super().fingerprint(), self._continuous
-        digest = hashlib.sha256(data.encode())
+        (data, options), (cuts, n_bins, scales, values, checksums) = (
+            super().fingerprint(),
+            self._continuous,
+        )
+        digest = hashlib.sha256((f"{data}{checksums}" if self.options.combined else data).encode())
         for column in values:
             digest.update(column.astype("<f8").data)
         columns = self.columns.find_all(list(cuts))
@@ -189,6 +194,7 @@ class _Summary(NamedTuple):
     cuts: Floats
     symmetric_cuts: Floats
     scale: Scale
+    checksum: int  # Of the exact values, which the standardised ones round.
 
 
 def _shares(n_bins: int, weight: int) -> Floats:
@@ -197,7 +203,7 @@ def _shares(n_bins: int, weight: int) -> Floats:
 
 def _summarise(n_bins: int, values: Floats, totals: Ints) -> _Summary:
     cuts = cut_points(values, totals, n_bins), symmetric_cuts(values, totals, n_bins)
-    return _Summary(*cuts, scale_of(values, totals))
+    return _Summary(*cuts, scale_of(values, totals), zlib.crc32(values.data))
 
 
 def _open(data: Any, options: dict[str, Any]) -> tuple[Table | LazyTable, Options]:

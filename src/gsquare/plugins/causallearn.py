@@ -43,7 +43,7 @@ class GSquare(CIT_Base):  # type: ignore[misc]
         self._answers: dict[tuple[int, ...], float] = {}
         if cache_path is not None:
             self._file = PValueFile(cache_path, self.test.fingerprint())
-            plain = options | {"statistic": "g2"}
+            plain: dict[str, Any] = options | {"statistic": "g2"}
             self._answers = self._file.read(lambda: self._test_type(data, **plain).fingerprint())
 
     def __call__(self, X: int, Y: int, condition_set: Iterable[int] | None = None) -> float:

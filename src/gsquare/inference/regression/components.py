@@ -169,7 +169,9 @@ def _test(
         n_products = layout.x_locations * layout.y_locations
         score, rank = _modification(work, products, squares + 4, n_products, ridge)
         score *= math.sqrt(dof / found[N_INFORMATIVE])
-        found[LOG_MODIFIED] = _log_tail(score - allowance - stale, rank, 0.0, 0.0)
+        found[LOG_MODIFIED] = _log_tail(
+            score - allowance / math.sqrt(ridge) - stale, rank, 0.0, 0.0
+        )
         log_unallowed = min(log_unallowed, _log_tail(score, rank, 0.0, 0.0))
     found[LOG_UNALLOWED] = log_unallowed
 
