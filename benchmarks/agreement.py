@@ -1,4 +1,4 @@
-"""How close the default's p-values and power are to those of a large permutation test."""
+"""How close plain G²'s p-values and power are to those of a large permutation test."""
 
 import itertools
 
@@ -22,7 +22,7 @@ def compare(name, n_rows, rng):
     network = networks.load(name)
     data, nodes = network.sample(n_rows, rng), list(network.dag)
     queries = random_queries(len(nodes), 400, rng)
-    default = gsquare.CITest(data).test_many(queries).pvalue
+    default = gsquare.CITest(data, "g2").test_many(queries).pvalue
     moments = gsquare.CITest(data, calibration="moments").test_many(queries).pvalue
     # A short run finds the queries that deserve a long one, without asking the default.
     reference = shuffled(data, queries, 2000, 20)

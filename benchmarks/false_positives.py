@@ -101,6 +101,27 @@ def lattices(rng):
         yield {"levels": 101, "n": 2000, "cases": cases} | rates(nulls(strays, outcome))
 
 
+def ordered_rare(rng):
+    """Scales whose extreme levels are rare."""
+    laws = {
+        "one tail": [0.9, 0.06, 0.025, 0.01, 0.005],
+        "both tails": [0.01, 0.04, 0.9, 0.04, 0.01],
+        "far level": [0.6, 0.37, *[0.003] * 10],
+        "rare binary": [0.97, 0.03],
+    }
+    queries = [(x, SIDE + y, [2 * SIDE]) for x in range(SIDE) for y in range(SIDE)]
+
+    def nulls(law, n_strata, n):
+        for _ in range(TESTS_A_CELL // len(queries)):
+            yield (
+                np.c_[rng.choice(len(law), (n, 2 * SIDE), p=law), rng.integers(n_strata, size=n)],
+                queries,
+            )
+
+    for name, strata, n in itertools.product(laws, (1, 8, 64), (100, 1000)):
+        yield {"law": name, "strata": strata, "n": n} | rates(nulls(laws[name], strata, n))
+
+
 def separations(rng):
     for name, n, missing in itertools.product(networks.TUNING, (300, 5000), (0, 0.2)):
         yield {"network": name, "n": n, "missing": missing} | rates(
@@ -109,7 +130,7 @@ def separations(rng):
 
 
 if __name__ == "__main__":
-    for family in sparse_grid, shapes, lattices, separations:
+    for family in sparse_grid, shapes, lattices, ordered_rare, separations:
         if family.__name__ in sys.argv or len(sys.argv) == 1:
             table = show(family.__name__, list(family(np.random.default_rng(2027))))
             print("Worst:", table.iloc[:, -4:].max().round(4).to_dict())

@@ -2,7 +2,8 @@
 
 Plain simulation would need billions of tests. Instead each stratum's tables are enumerated with
 scipy and sampled with odds tilted towards large G², and each rejection counts by its likelihood
-ratio, which leaves the estimate unbiased.
+ratio, which leaves the estimate unbiased. The trend and pooled components reject other tables, so
+some draws are tilted along directions in the pooled table, and the ratio is that of the mixture.
 """
 
 import itertools
@@ -15,7 +16,8 @@ from scipy.stats import hypergeom
 import gsquare
 from benchmarks.timing import show
 
-MARGINS, TABLES = 40, 60
+MARGINS, TABLES = 40, 30  # Tables for each tilt.
+DIRECTIONS = [(1, 2), (1, 0), (0, 1), (1, -2)]  # Scores of one copy of the allele, and of two.
 
 
 def stratum_law(genotypes, cases):
@@ -46,6 +48,32 @@ def tilt_for(laws, surprise=9.0):
     return brentq(excess, 0, 2, xtol=0.005) if excess(2) > 0 else 2
 
 
+def along(laws, scores):
+    """The laws with a standardised sum of the cases' scores in place of G²."""
+    sums = [tables[:, 1:, 0] @ scores for tables, _, _ in laws]
+    pairs = [(each, softmax(log_p)) for each, (_, _, log_p) in zip(sums, laws, strict=True)]
+    deviation = max(sum(p @ (each - p @ each) ** 2 for each, p in pairs), 1e-9) ** 0.5
+    return [
+        (t, 4 * each / deviation, log_p) for each, (t, _, log_p) in zip(sums, laws, strict=True)
+    ]
+
+
+def tilted_draws(laws, rng):
+    """Tables from a mixture of tilted laws, and their likelihood ratios."""
+    families = [laws, *(along(laws, sign * np.array(d)) for d in DIRECTIONS for sign in (1, -1))]
+    tilts = list(map(tilt_for, families))
+    drawn, log_gains = [], 0.0
+    for k, (tables, _, log_p) in enumerate(laws):
+        gains = np.array([tilt * each[k][1] for tilt, each in zip(tilts, families, strict=True)])
+        gains -= logsumexp(log_p + gains, axis=1, keepdims=True)
+        picks = np.concatenate(
+            [rng.choice(len(log_p), TABLES, p=softmax(log_p + g)) for g in gains]
+        )
+        log_gains += gains[:, picks]
+        drawn.append(tables[picks])
+    return np.stack(drawn, 1), len(families) * np.exp(-logsumexp(log_gains, axis=0))
+
+
 def rates(frequency, prevalence, n_strata, n_rows, rng):
     genotype_law = [(1 - frequency) ** 2, 2 * frequency * (1 - frequency), frequency**2]
     cells = np.indices((n_strata, 3, 2)).reshape(3, -1).T
@@ -56,13 +84,9 @@ def rates(frequency, prevalence, n_strata, n_rows, rng):
             stratum_law(rng.multinomial(n, genotype_law), rng.binomial(n, prevalence))
             for n in sizes
         ]
-        tilt, drawn, log_ratio = tilt_for(laws), [], 0.0
-        for tables, g2, log_p in laws:
-            picks = rng.choice(len(g2), TABLES, p=softmax(log_p + tilt * g2))
-            log_ratio += logsumexp(log_p + tilt * g2) - tilt * g2[picks]
-            drawn.append(tables[picks])
-        ratios += np.exp(log_ratio).tolist()
-        pvalues += [gsquare.CITest(cells, weights=t.ravel())(1, 2, 0) for t in np.stack(drawn, 1)]
+        drawn, own_ratios = tilted_draws(laws, rng)
+        ratios += own_ratios.tolist()
+        pvalues += [gsquare.CITest(cells, weights=t.ravel())(1, 2, 0) for t in drawn]
     row = {"frequency": frequency, "prevalence": prevalence, "strata": n_strata, "n": n_rows}
     for alpha in 1e-4, 1e-6:
         estimates = (np.array(ratios) * (np.array(pvalues) <= alpha) / alpha).reshape(MARGINS, -1)

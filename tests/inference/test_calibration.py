@@ -18,7 +18,7 @@ STATISTICS = st.sampled_from(["g2", "pearson"])
 
 def result_for(tables, **options):
     data, weights = reference.rows_of(tables)
-    return CITest(data, weights=weights, **options).test(0, 1, 2)
+    return CITest(data, weights=weights, **{"statistic": "g2", **options}).test(0, 1, 2)
 
 
 def table_with(rows, columns):
@@ -99,7 +99,7 @@ def test_auto_says_which_method_ran(table, method):
 def test_auto_tracks_a_large_permutation_test(alarm, rng):
     picks = (rng.permutation(37)[: 2 + i % 4].tolist() for i in range(500))
     queries = [(x, y, z) for x, y, *z in picks]
-    default = CITest(alarm).test_many(queries).pvalue
+    default = CITest(alarm, "g2").test_many(queries).pvalue
     middle = np.flatnonzero((default > 0.002) & (default < 0.1))
     shuffle = CITest(alarm, calibration=Permutation(100_000, stop_after=200))
     ratios = default[middle] / shuffle.test_many([queries[i] for i in middle]).pvalue
@@ -146,7 +146,8 @@ def test_the_ceilings_lie_above_the_moments(scale, down, across):
     table[:, 0] += 1
     table[0] += 1
     result = result_for([table.tolist()], calibration="moments")
-    strata = np.array([*table.shape, table.sum(), *table.sum(1), *table.sum(0), *table.flat])
+    ids = *range(len(down)), *range(len(across))
+    strata = np.array([*table.shape, table.sum(), *table.sum(1), *table.sum(0), *ids, *table.flat])
     mean, variance = moment_ceilings(strata, new_pool(100))
     assert result.null_mean * (1 - 1e-6) <= mean <= 1.5 * result.null_mean
     assert result.null_var <= variance

@@ -19,6 +19,9 @@ class Outcomes:
     statistic: Floats
     dof: Floats
     n: Ints
+    n_informative: Ints
+    component: Ints
+    sign: Ints
     null_mean: Floats
     null_var: Floats
     calibration: Ints
@@ -48,6 +51,7 @@ class Outcomes:
         """Refer outcomes that were calibrated by χ² to χ² with other degrees of freedom."""
         self.dof[:] = self.null_mean[:] = self.g2_null_mean[:] = dofs
         self.null_var[:] = 2 * self.dof * (self.null_var > 0)
+        self.n_informative[:] *= self.null_var > 0
         tails = zip(dofs, self.statistic.tolist(), self.null_var.tolist(), strict=True)
         self.log_p[:] = [
             log_gamma_tail(dof / 2, x / 2) if varies else 0 for dof, x, varies in tails

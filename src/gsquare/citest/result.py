@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gsquare._checks import check_alpha, check_choice, check_integer
 from gsquare._jit import Floats, Ints
 from gsquare.citest.outcomes import Outcomes
-from gsquare.inference.calibrate import CALIBRATIONS, OUTCOME
+from gsquare.inference.calibrate import CALIBRATIONS, COMPONENTS, OUTCOME
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +30,7 @@ class Result:
     Attributes:
         statistic: G², or Pearson's X².
         dof: The degrees of freedom ν.
-        pvalue: The null probability of a statistic at least this large.
+        pvalue: The null probability of evidence at least this strong.
         log_pvalue: Its natural logarithm, finite even where `pvalue` underflows to 0.
         bits: The plug-in information, G² / (2 n ln 2).
         bits_corrected: `bits` less its null mean. It can be negative.
@@ -39,8 +39,11 @@ class Result:
         n: The rows used, or their total weight.
         null_mean: The statistic's mean under the null.
         null_var: Its variance under the null.
-        calibration: The method that gave p: "chi2", "moments", "exact" or "permutation".
+        calibration: How `statistic` got its own p: "chi2", "moments", "exact" or "permutation".
         informative: False if the data could not have shown dependence; p is then 1.
+        component: The part of the test that gave p: "trend", "pooled" or "table".
+        sign: The trend's direction, 1 or -1; 0 if a side has no order or no trend was tested.
+        n_informative: The rows in strata that could show dependence.
     """
 
     statistic: float
@@ -56,6 +59,9 @@ class Result:
     null_var: float
     calibration: str
     informative: bool
+    component: str
+    sign: int
+    n_informative: int
 
 
 _FIELDS = tuple(each.name for each in fields(Result))
@@ -78,6 +84,9 @@ class Results:
     null_var: Floats
     calibration: NDArray[np.str_]
     informative: NDArray[np.bool_]
+    component: NDArray[np.str_]
+    sign: Ints
+    n_informative: Ints
     queries: Sequence[tuple[Hashable, Hashable, tuple[Hashable, ...]]] = field(default=())
 
     def __len__(self) -> int:
@@ -168,15 +177,16 @@ def _derive(outcome: Any) -> dict[str, Any]:
     from scipy.special import ndtri_exp
 
     n, mean, variance = outcome["n"], outcome["null_mean"], outcome["null_var"]
-    informative, to_bits = variance > 0, 1 / (2 * math.log(2) * (n + (n == 0)))
+    varies, to_bits = variance > 0, 1 / (2 * math.log(2) * (n + (n == 0)))
     deviation = (variance + (variance == 0)) ** 0.5
-    return {name: outcome[name] for name in ("statistic", "n", "null_mean", "null_var")} | {
+    copied = "statistic", "n", "null_mean", "null_var", "sign", "n_informative"
+    return {name: outcome[name] for name in copied} | {
         "log_pvalue": outcome["log_p"],
         "bits": outcome["g2"] * to_bits,
-        "bits_corrected": (outcome["g2"] - outcome["g2_null_mean"]) * to_bits * informative + 0.0,
-        "z_dn": (outcome["statistic"] - mean) / deviation * informative + 0.0,
+        "bits_corrected": (outcome["g2"] - outcome["g2_null_mean"]) * to_bits * varies + 0.0,
+        "z_dn": (outcome["statistic"] - mean) / deviation * varies + 0.0,
         "z_cdf": -ndtri_exp(outcome["log_p"]),
-        "informative": informative,
+        "informative": varies | (outcome["n_informative"] > 0),
     }
 
 
@@ -185,6 +195,7 @@ def result_from(outcomes: Outcomes) -> Result:
     outcome = dict(zip(OUTCOME.names or (), outcomes.records.item(0), strict=True))
     derived = _derive(outcome)
     derived["z_cdf"] = float(derived["z_cdf"])
+    derived["component"] = COMPONENTS[outcome["component"]]
     calibration, pvalue = CALIBRATIONS[outcome["calibration"]], math.exp(outcome["log_p"])
     return Result(dof=int(outcome["dof"]), pvalue=pvalue, calibration=calibration, **derived)
 
@@ -195,6 +206,7 @@ def results_from(outcomes: Outcomes, queries: Sequence[Any]) -> Results:
         dof=dof.astype(np.int64) if dof.max(initial=0) < 2**63 else dof,
         pvalue=np.exp(outcomes.log_p),
         calibration=np.array(CALIBRATIONS)[outcomes.calibration],
+        component=np.array(COMPONENTS)[outcomes.component],
         queries=queries,
         **_derive(outcomes.records),
     )

@@ -16,7 +16,7 @@ from gsquare.counting.counter import Counter
 from gsquare.counting.dense import arrange_axes
 from gsquare.counting.part import Agreement, Cells, Part, Request
 from gsquare.counting.store import MAX_AXES, MAX_DENSE_CELLS, Scratch, thread_scratch
-from gsquare.counting.strata import strata_of_table
+from gsquare.counting.strata import X, Y, lines_at, strata_of_table, stratum_at
 from gsquare.counting.tables import MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW, Tables, cells_of
 from gsquare.data.columns import narrowed
 from gsquare.data.dataset import Dataset, Match, first_gaps, missing_value
@@ -135,7 +135,12 @@ class PartitionedCounter(Tables):
         names = Names(self.data.names.labels[j] for j in rising)
         own = [narrowed(codes[:, i], range(self._sizes[j])) for i, j in enumerate(rising)]
         counter = Counter(Dataset(Table(names, own, counts, None)), 0, with_bitmaps=False)
-        return counter.strata(np.searchsorted(rising, columns), n_x, n_y), int(counts.sum())
+        places = np.searchsorted(rising, columns)
+        strata = counter.strata(places, n_x, n_y)
+        for side, place, width in (X, places[0], n_x), (Y, places[n_x], n_y):
+            if width == 1:  # That counter has codes of its own, and its labels are this one's.
+                _rename(strata, side, np.array(counter.data.levels(place), np.int64))
+        return strata, int(counts.sum())
 
 
 def _bytes(counts: Counts) -> int:
@@ -158,6 +163,16 @@ def _merge(a: Cells, b: Cells) -> Cells:
             "limit for data that is read in parts. Condition on fewer, or set max_depth."
         )
     return codes[representatives(cells)], sums(cells, counts).astype(np.int64)
+
+
+@entry_point
+def _rename(strata: Ints, side: int, new_ids: Ints) -> None:
+    at = 0
+    while at < len(strata):
+        _, ids = lines_at(strata, at, side)
+        for line in range(len(ids)):
+            ids[line] = new_ids[ids[line]]
+        at = stratum_at(strata, at)[-1]
 
 
 @entry_point

@@ -1,7 +1,8 @@
 """Lays a query's counts out as *strata*: one X-by-Y table for each value of Z.
 
 Strata follow each other in one array, each as [height, width, n, row totals, column totals,
-cells]. Empty rows and columns are left out, and so are strata with a single row or column, which
+row ids, column ids, cells]. An id names the same level in every stratum; for a single column it is
+the code. Empty rows and columns are left out, and so are strata with a single row or column, which
 say nothing about dependence.
 """
 
@@ -25,6 +26,7 @@ from gsquare.counting.store import COLUMNS, KEPT, OFFSETS, STRIDES, Scratch, Sto
 HEADER = 3
 _HEIGHT, _WIDTH, _N = range(HEADER)
 NO_ROOM = -1
+X, Y = range(2)  # The sides of a stratum: its rows, and its columns.
 
 
 @kernel
@@ -32,8 +34,17 @@ def stratum_at(strata: Ints, at: int) -> tuple[int, Ints, Ints, int]:
     """A stratum's n, row totals and column totals, and where the next stratum starts."""
     height, width = strata[at + _HEIGHT], strata[at + _WIDTH]
     middle = at + HEADER + height
-    end = middle + width + height * width
+    end = at + HEADER + 2 * (height + width) + height * width
     return strata[at + _N], strata[at + HEADER : middle], strata[middle : middle + width], end
+
+
+@kernel
+def lines_at(strata: Ints, at: int, side: int) -> tuple[Ints, Ints]:
+    """The totals and the ids of a stratum's rows, or of its columns."""
+    height, width = strata[at + _HEIGHT], strata[at + _WIDTH]
+    start, count = (at + HEADER, height) if side == X else (at + HEADER + height, width)
+    ids = start + height + width
+    return strata[start : start + count], strata[ids : ids + count]
 
 
 @kernel
@@ -100,13 +111,13 @@ def strata_of_table(
     n_y = _list_offsets(kept, y, scratch.axes, offsets[n_x:])
     n_z = _list_offsets(kept, z, scratch.axes, offsets[n_x + n_y :])
     x_offsets, y_offsets, z_offsets = offsets, offsets[n_x:], offsets[n_x + n_y :]
-    live = offsets[n_x + n_y + n_z :]  # The offsets of a stratum's non-empty rows, then columns.
+    live = offsets[n_x + n_y + n_z :]  # The ids of a stratum's non-empty rows, then columns.
     at = total = 0
     for k in range(n_z):
         cells, margins = table[z_offsets[k] :], strata[at + HEADER :]
         lines = n = 0
         for i in range(n_x):
-            margins[lines], live[lines] = _sum_at(cells, x_offsets[i], y_offsets, n_y), x_offsets[i]
+            margins[lines], live[lines] = _sum_at(cells, x_offsets[i], y_offsets, n_y), i
             n += margins[lines]
             lines += margins[lines] > 0
         total += n
@@ -114,12 +125,15 @@ def strata_of_table(
         if height < 2:
             continue
         for j in range(n_y):
-            margins[lines], live[lines] = _sum_at(cells, y_offsets[j], live, height), y_offsets[j]
+            margins[lines], live[lines] = _sum_at(cells, y_offsets[j], x_offsets, n_x), j
             lines += margins[lines] > 0
         if lines - height < 2:
             continue
         strata[at + _HEIGHT], strata[at + _WIDTH], strata[at + _N] = height, lines - height, n
-        at += HEADER + lines
+        for line in range(lines):
+            margins[lines + line] = live[line]
+            live[line] = x_offsets[live[line]] if line < height else y_offsets[live[line]]
+        at += HEADER + 2 * lines
         for i in range(height):
             for j in range(height, lines):
                 strata[np.uint64(at)] = cells[np.uint64(live[i] + live[np.uint64(j)])]
@@ -158,7 +172,7 @@ def _from_sorted_rows(ids: Indices, n_rows: int, weights: Ints, strata: Ints) ->
                     y_lines[y_ids[row]] = width = width + 1
         total += n
         if height > 1 and width > 1:
-            end = at + HEADER + height + width + height * width
+            end = at + HEADER + 2 * (height + width) + height * width
             if end <= len(strata):
                 _tabulate(ids, order[start:stop], weights, height, width, strata[at:end])
                 strata[at + _HEIGHT], strata[at + _WIDTH], strata[at + _N] = height, width, n
@@ -173,6 +187,7 @@ def _from_sorted_rows(ids: Indices, n_rows: int, weights: Ints, strata: Ints) ->
 def _tabulate(
     ids: Indices, rows: Indices, weights: Ints, height: int, width: int, stratum: Ints
 ) -> None:
+    lines = height + width
     for at in range(len(stratum)):
         stratum[at] = 0
     for row in rows:
@@ -182,4 +197,6 @@ def _tabulate(
             weight = weights[row] if len(weights) else 1
             stratum[HEADER + i] += weight
             stratum[HEADER + height + j] += weight
-            stratum[HEADER + height + width + i * width + j] += weight
+            stratum[HEADER + lines + i] = ids[X_IDS, row]
+            stratum[HEADER + lines + height + j] = ids[Y_IDS, row]
+            stratum[HEADER + 2 * lines + i * width + j] += weight

@@ -72,8 +72,11 @@ class Dataset(Codebook):
         return codes
 
     def column(self, column: int) -> Column:
-        """One column by itself, labelled by its codes, which have no order."""
+        """One column by itself, labelled by its ranks if it has an order, and else by its codes."""
         codes, kept = self.codes(column), int(self.kept[column])
+        ranks = self.ranks[self.first_code[column] :][: self.sizes[column]]
+        if ranks.max() >= 0:  # "Missing" has no rank, so it stays missing under every policy.
+            return narrowed(ranks[codes], range(ranks.max() + 1), declared=True, ordered=True)
         signed = np.where(codes < kept, codes.view(np.int32), MISSING)
         return narrowed(signed, range(kept), declared=True)
 

@@ -20,8 +20,9 @@ from gsquare.inference.lattice import (
 )
 from gsquare.inference.margins import new_pool
 from gsquare.inference.moments import FACTORS, null_moments
+from gsquare.inference.saddlepoint import new_sums
+from gsquare.inference.scores import new_scores
 from gsquare.inference.shape import count_outcomes, free_cumulants
-from gsquare.inference.statistic import observe
 from gsquare.inference.tails import (
     log_gamma_tail,
     log_moment_bound,
@@ -60,6 +61,7 @@ _MOST_SMOOTH_CELLS = 6
 class Method(NamedTuple):
     pearson: bool
     calibration: int
+    combined: bool = False  # Whether the trend and pooled components join G².
 
 
 class Workspace(NamedTuple):
@@ -69,6 +71,8 @@ class Workspace(NamedTuple):
     pool: Ints
     walk: Walk
     convolution: Convolution
+    scores: Floats
+    sums: Floats
 
 
 _local = threading.local()
@@ -80,40 +84,28 @@ def thread_workspace(size_limit: int) -> Workspace:
     work: Workspace | None = getattr(_local, "work", None)
     if work is None or len(work.factors) < lines:
         factors = np.empty((lines, FACTORS))
-        work = _local.work = Workspace(factors, new_pool(lines), new_walk(), new_convolution())
+        work = _local.work = Workspace(
+            factors, new_pool(lines), new_walk(), new_convolution(), new_scores(), new_sums()
+        )
     return work
 
 
 @kernel
-def infer(
-    strata: Ints, n: int, method: Method, log_floor: float, work: Workspace, outcome: np.void
-) -> None:
-    """Fill `outcome` for strata that came from `n` rows."""
-    calibrate(strata, method.pearson, method.calibration, log_floor, work, outcome)
-    outcome["n"], outcome["g2"], outcome["g2_null_mean"] = (
-        n,
-        outcome["statistic"],
-        outcome["null_mean"],
-    )
-    if method.pearson and log_floor == FULL_RESULT:
-        outcome["g2"] = observe(strata, False)[0]
-        if outcome["calibration"] != CHI2:
-            moments = moments_for(strata, False, method.calibration, outcome["dof"], work)
-            outcome["g2_null_mean"] = moments[0]
-
-
-@kernel
 def calibrate(
-    strata: Ints, pearson: bool, method: int, log_floor: float, work: Workspace, outcome: np.void
+    strata: Ints,
+    asked: Method,
+    least_expected: float,
+    log_floor: float,
+    work: Workspace,
+    outcome: np.void,
 ) -> None:
-    """Find the statistic and its p-value.
+    """Find the p-value of the statistic in `outcome`.
 
     Once a bound shows that ln p is below `log_floor`, the work stops and a quick estimate
     stands in for it. Every `auto` p-value obeys those bounds, so no decision changes.
     """
-    statistic, observed_dof, least_expected = observe(strata, pearson)
-    dof = float(observed_dof)
-    outcome["statistic"], outcome["dof"] = statistic, dof
+    pearson, method = asked.pearson, asked.calibration
+    statistic, dof = outcome["statistic"], outcome["dof"]
     bound = log_tail_bound(statistic, dof) if method == AUTO and dof and not pearson else 0.0
     if bound < log_floor:
         outcome["log_p"] = min(bound, log_gamma_tail(dof / 2, statistic / 2))

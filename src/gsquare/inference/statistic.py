@@ -42,9 +42,9 @@ def log_expectation(row: int, column: int, n: int) -> float:
 
 
 @kernel
-def observe(strata: Ints, pearson: bool) -> tuple[float, int, float]:
-    """The statistic, its observed degrees of freedom, and the smallest expected count."""
-    statistic, dof, smallest, at = 0.0, 0, math.inf, 0
+def observe(strata: Ints, pearson: bool) -> tuple[float, int, float, int]:
+    """The statistic, its observed degrees of freedom, the least expected count, and the rows."""
+    statistic, dof, smallest, total, at = 0.0, 0, math.inf, 0, 0
     while at < len(strata):
         n, rows, columns, at = stratum_at(strata, at)
         cells = strata[at - len(rows) * len(columns) : at]
@@ -56,7 +56,8 @@ def observe(strata: Ints, pearson: bool) -> tuple[float, int, float]:
         if own < _LEAST_SAFE_SHARE * n:
             own = _sum_terms(n, rows, columns, cells, pearson)
         statistic += own
-    return statistic, dof, smallest
+        total += n
+    return statistic, dof, smallest, total
 
 
 @kernel

@@ -5,6 +5,15 @@ import math
 from gsquare._jit import kernel
 
 _PRECISION = 1e-14
+_LAST_ERFC = 30.0  # A little further out, the normal tail underflows.
+
+
+@kernel
+def log_normal_tail(z: float) -> float:
+    """ln P(N(0, 1) ≥ z)."""
+    if z < _LAST_ERFC:
+        return math.log(math.erfc(z / math.sqrt(2)) / 2)
+    return log_gamma_tail(0.5, z * z / 2) - math.log(2)
 
 
 @kernel

@@ -20,6 +20,12 @@ from gsquare.data.table import Table
 _OPTIONS = "statistic", "calibration", "missing", "weights"
 
 
+def plain(options: dict[str, Any]) -> dict[str, Any]:
+    """A measure is a function of G², so its test is G²'s alone, which "auto" also means here."""
+    statistic = options.get("statistic", "auto")
+    return options | {"statistic": "g2" if statistic == "auto" else statistic}
+
+
 def select(data: Any, weights: Any = None, **roles: Columns) -> tuple[Table, list[list[int]]]:
     """A table of only the columns in `roles`, and each role's positions in it."""
     table = open_table(data, weights, min_columns=1)
@@ -37,7 +43,7 @@ class Sample:
     def __init__(self, data: Any, options: dict[str, Any], **roles: Columns) -> None:
         refuse_unknown_options(options.keys() - _OPTIONS, _OPTIONS)
         table, self.groups = select(data, options.pop("weights", None), **roles)
-        self.options = Options(**options, cache_bytes=0, n_jobs=1)
+        self.options = Options(**plain(options), cache_bytes=0, n_jobs=1)
         self.data = encode(table, self.options)
 
     def cells(self) -> tuple[list[Ints], Ints]:

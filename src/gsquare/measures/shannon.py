@@ -17,7 +17,7 @@ from gsquare.citest.support import Support
 from gsquare.data.groups import number, sums
 from gsquare.data.numbers import check_total_weight, read_weights
 from gsquare.data.sources import read_column
-from gsquare.measures.samples import Sample, grid, infer, select
+from gsquare.measures.samples import Sample, grid, infer, plain, select
 
 
 def entropy(
@@ -36,10 +36,10 @@ def mutual_information(
 ) -> Result:
     """I(x; y | given), and its test. It also takes `CITest`'s support."""
     if isinstance(options.get("support"), Support):  # Its rules may name other columns.
-        return one_off_test(data, options).test(x, y, given)
+        return one_off_test(data, plain(options)).test(x, y, given)
     table, roles = select(data, options.pop("weights", None), x=x, y=y, given=given)
     xs, ys, zs = roles
-    return result_from(one_off_test(table, options).tester.test_one((xs, ys, zs)))
+    return result_from(one_off_test(table, plain(options)).tester.test_one((xs, ys, zs)))
 
 
 def mutual_information_from_counts(counts: Any, **options: Any) -> Result:
@@ -55,7 +55,7 @@ def mutual_information_from_counts(counts: Any, **options: Any) -> Result:
     check_total_weight(weights.sum())
     z, x, y = grid((1, *table.shape)[-3:])
     return result_from(
-        infer(x, y, z, weights, int(weights.sum()), Options(**options, cache_bytes=0))
+        infer(x, y, z, weights, int(weights.sum()), Options(**plain(options), cache_bytes=0))
     )
 
 

@@ -36,7 +36,7 @@ def open_counter(data: Dataset | Table | LazyTable, options: Options) -> AnyCoun
 def make_tester(counter: AnyCounter, options: Options) -> Tester:
     calibration = options.calibration if options.support == "observed" else "chi2"
     name = "permutation" if isinstance(calibration, Permutation) else calibration
-    method = Method(options.statistic == "pearson", CALIBRATIONS.index(name))
+    method = Method(options.statistic == "pearson", CALIBRATIONS.index(name), options.combined)
     tester = (
         MemoryTester(counter, method, options.threads)
         if isinstance(counter, Counter)

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gsquare._jit import Ints, entry_point, exchange, specialise
+from gsquare._jit import Ints, entry_point, exchange, kernel, specialise
 from gsquare._threads import for_each, stop_if_cancelled
 from gsquare.citest.outcomes import Outcomes
 from gsquare.citest.queries import Queries, Query, query_at
 from gsquare.citest.tester import Tester
 from gsquare.counting.cache import Cache
 from gsquare.counting.counter import Counter
-from gsquare.counting.store import Scratch, Store
+from gsquare.counting.store import FIRST_CODE, SIZE, Scratch, Store
 from gsquare.counting.strata import NO_ROOM, count_strata
 from gsquare.inference.calibrate import (
     FULL_RESULT,
@@ -24,9 +24,9 @@ from gsquare.inference.calibrate import (
     Method,
     Records,
     Workspace,
-    infer,
     thread_workspace,
 )
+from gsquare.inference.infer import infer
 
 _FINISHED = -1
 _NO_GROUPS = np.empty(0, np.int64)
@@ -54,6 +54,7 @@ class Batch(NamedTuple):
 class MemoryTester(Tester):
     def __init__(self, counter: Counter, method: Method, threads: int) -> None:
         self.counter, self._method, self._threads = counter, method, threads
+        self._ranks = counter.data.ranks if method.combined else np.empty(0, np.int64)
         self._local = threading.local()
 
     def strata(self, query: Query) -> Ints:
@@ -86,7 +87,15 @@ class MemoryTester(Tester):
 
     def _bind(self, batch: Batch) -> Callable[[int, float], tuple[int, int]]:
         counter, work = self.counter, thread_workspace(self.counter.size_limit)
-        arguments = counter.store, counter.cache, counter.scratch, work, batch, self._method
+        arguments = (
+            counter.store,
+            counter.cache,
+            counter.scratch,
+            work,
+            batch,
+            self._ranks,
+            self._method,
+        )
         return functools.partial(_compiled(*arguments, 0, 0.0), *arguments)
 
     def _run(self, queries: Queries, groups: Ints, log_floor: float) -> Outcomes:
@@ -130,6 +139,13 @@ def _compiled(*arguments: Any) -> Callable[..., tuple[int, int]]:
     return _machine_code[0]
 
 
+@kernel
+def _codes_of(store: Store, column: int, n_columns: int) -> tuple[int, int]:
+    """Where a side's ranks start and stop. Several columns taken jointly have none."""
+    start = store.layout[FIRST_CODE, column]
+    return start, start + store.layout[SIZE, column] * (n_columns == 1)
+
+
 @entry_point
 def _run_queries(
     store: Store,
@@ -137,6 +153,7 @@ def _run_queries(
     scratch: Scratch,
     work: Workspace,
     batch: Batch,
+    ranks: Ints,
     method: Method,
     resume: int,
     log_floor: float,
@@ -161,7 +178,10 @@ def _run_queries(
             length, n = count_strata(store, cache, columns, n_x, n_y, scratch)
             if length == NO_ROOM or length > len(scratch.strata):
                 return i, length
-            infer(scratch.strata[:length], n, method, log_floor, work, outcome)
+            x_start, x_stop = _codes_of(store, columns[0], n_x)
+            y_start, y_stop = _codes_of(store, columns[n_x], n_y)
+            x_ranks, y_ranks = ranks[x_start:x_stop], ranks[y_start:y_stop]
+            infer(scratch.strata[:length], n, x_ranks, y_ranks, method, log_floor, work, outcome)
             if grouped and outcome["log_p"] > log_floor:
                 batch.stopped_at[batch.groups[i]] = i
             effort += 64 + length + store.planes.shape[1] // _ROWS_AS_SLOW_AS_A_CELL

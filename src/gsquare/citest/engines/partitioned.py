@@ -12,9 +12,9 @@ from gsquare.inference.calibrate import (
     Method,
     Records,
     Workspace,
-    infer,
     thread_workspace,
 )
+from gsquare.inference.infer import infer
 
 
 class PartitionedTester(Tester):
@@ -35,13 +35,27 @@ class PartitionedTester(Tester):
             askers[tuple(sorted([*x, *y, *z]))].append(i)
         for subset, counts in self.counter.count(askers):
             for i in askers[subset]:
-                strata, n = self.counter.strata(counts, *query_at(rows, i))
-                _infer(strata, n, self._method, log_floor, work, outcomes.records[i:])
+                columns, n_x, n_y = query_at(rows, i)
+                strata, n = self.counter.strata(counts, columns, n_x, n_y)
+                ranks = self._ranks_of(columns[0], n_x), self._ranks_of(columns[n_x], n_y)
+                _infer(strata, n, *ranks, self._method, log_floor, work, outcomes.records[i:])
         return outcomes
+
+    def _ranks_of(self, column: int, n_columns: int) -> Ints:
+        """A side's ranks, from its first column. Several columns taken jointly have none."""
+        data = self.counter.data
+        return data.ranks[data.first_code[column] :][: data.sizes[column] * (n_columns == 1)]
 
 
 @entry_point
 def _infer(
-    strata: Ints, n: int, method: Method, log_floor: float, work: Workspace, outcomes: Records
+    strata: Ints,
+    n: int,
+    x_ranks: Ints,
+    y_ranks: Ints,
+    method: Method,
+    log_floor: float,
+    work: Workspace,
+    outcomes: Records,
 ) -> None:
-    infer(strata, n, method, log_floor, work, outcomes[0])
+    infer(strata, n, x_ranks, y_ranks, method, log_floor, work, outcomes[0])
