@@ -43,6 +43,9 @@ def test_the_fields_follow_their_definitions(chain):
             "null_var": 2 * dof,
             "calibration": "chi2",
             "informative": True,
+            "component": "table",
+            "sign": 0,
+            "n_informative": len(chain),
         }
     )
 
@@ -125,7 +128,8 @@ def test_p_ignores_every_kind_of_order(alarm, rng, calibration):
 
 def test_joint_columns_equal_their_combination(chain):
     combined = np.column_stack([chain[:, 0] * 2 + chain[:, 3], chain[:, 1:3]])
-    assert CITest(chain)([0, 3], 2, 1) == pytest.approx(CITest(combined)(0, 2, 1))
+    nominal = pd.DataFrame(combined).astype({0: str})
+    assert CITest(chain)([0, 3], 2, 1) == pytest.approx(CITest(nominal)(0, 2, 1))
 
 
 def test_every_way_to_give_z(chain):
@@ -198,7 +202,7 @@ def test_table_equals_a_pandas_crosstab(chain, rng, n_levels):
 
 
 def test_pvalue_takes_raw_columns(chain):
-    test = CITest(chain)
+    test = CITest(pd.DataFrame(chain).astype({0: str, 2: str}))
     x, y = pd.Categorical(chain[:, 0]), pd.array(chain[:, 2].astype(str))
     assert gsquare.pvalue(x, y, chain[:, [1, 3]]) == pytest.approx(test(0, 2, [1, 3]))
     assert gsquare.pvalue(x, y, [chain[:, 1], chain[:, 3]]) == pytest.approx(test(0, 2, [1, 3]))

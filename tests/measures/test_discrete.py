@@ -91,7 +91,7 @@ def test_miller_madow():
 
 
 def test_mutual_information_from_rows_or_counts(chain):
-    test = CITest(chain)
+    test = CITest(chain, "g2")
     assert measures.mutual_information(chain, 2, 0, given=1) == test.test(2, 0, 1)
     assert measures.total_correlation(chain, [0, 3], 1).pvalue == pytest.approx(test(0, 3, 1))
     for z in None, 1:
