@@ -5,14 +5,15 @@ from collections.abc import Generator, Sequence
 
 import numpy as np
 
-from gsquare._jit import Floats
+from gsquare._jit import Floats, entry_point, kernel
 from gsquare._threads import for_each
 from gsquare.citest.outcomes import Outcomes
 from gsquare.citest.queries import Queries, Query
 from gsquare.citest.tester import Tester
 from gsquare.counting.features import CrossProducts
 from gsquare.counting.measurements import InMemory, Measurements, Request
-from gsquare.inference.calibrate import FULL_RESULT, MOMENTS, POOLED, TABLE, TREND
+from gsquare.inference.calibrate import FULL_RESULT, MOMENTS, POOLED, TABLE, TREND, Records
+from gsquare.inference.combination import Component, combine
 from gsquare.inference.regression import components as found_
 from gsquare.inference.regression import design
 from gsquare.inference.regression.design import LAST_ROUND, MOST_FEATURES, design_for
@@ -25,9 +26,9 @@ _ROWS_A_STRATUM = (
 _QUERIES_A_PASS = 256
 _ROWS_WORTH_THREADS = 2000
 
-# Shares of α for the trend, pooled and table components, by what serves as the table.
-_WITH_TABLE, _WITH_MODIFIERS = (0.5, 0.07, 0.43), (0.78, 0.12, 0.1)
-_LOG_TABLE_SHARE = math.log(_WITH_TABLE[-1])
+# Shares of α for the table, trend and pooled components, by what serves as the table.
+_WITH_TABLE, _WITH_MODIFIERS = (0.43, 0.5, 0.07), (0.1, 0.78, 0.12)
+_LOG_TABLE_SHARE = math.log(_WITH_TABLE[TABLE])
 # A more flexible round runs if the misfit could move a score by this much, and p is in doubt.
 _HARMLESS_MISFIT = 0.15
 _LOG_PLAINLY_LARGE, _LOG_PLAINLY_SMALL = math.log(0.1), math.log(1e-8)
@@ -83,7 +84,7 @@ class RegressionTester(Tester):
 
     def _rounds(self, query: Query, outcomes: Outcomes, index: int) -> Rounds:
         """Yields each round's request, is sent its sums, and at last fills in the outcome."""
-        log_table, has_table = outcomes.log_p.item(index), self._has_table(query[2])
+        has_table = self._has_table(query[2])
         shapes, n_strata = self._describe(query)
         found = np.zeros(found_.N_FOUND)
         found[: found_.SIGN] = np.nan
@@ -105,7 +106,7 @@ class RegressionTester(Tester):
         signed = len(query[0]) == len(query[1]) == 1 and all(
             map(self._is_ordered, (*query[0], *query[1]))
         )
-        _report(found.tolist(), log_table if has_table else None, signed, outcomes.records[index])
+        _report(found, has_table, signed, outcomes.records[index:])
 
     def _is_ordered(self, column: int) -> bool:
         data = self._measurements.data
@@ -141,37 +142,28 @@ def _is_settled(found: Floats) -> bool:
     return bool(np.fmin.reduce(found[: found_.LOG_UNALLOWED]) < _LOG_PLAINLY_SMALL)
 
 
-def _report(found: list[float], log_table: float | None, signed: bool, outcome: np.void) -> None:
-    weights = _WITH_MODIFIERS if log_table is None else _WITH_TABLE
-    third = (
-        found[found_.LOG_MODIFIED]
-        if log_table is None
-        else log_table
-        if outcome["dof"]
-        else math.nan
-    )
-    log_ps = found[found_.LOG_TREND], found[found_.LOG_POOLED], third
-    present = [
-        (log_p - math.log(weight), weight, component)
-        for log_p, weight, component in zip(log_ps, weights, (TREND, POOLED, TABLE), strict=True)
-        if log_p == log_p
-    ]
-    if log_table is None:
-        g2, dof = found[found_.G2], found[found_.DOF]
-        outcome["statistic"] = outcome["g2"] = g2
+@entry_point
+def _report(found: Floats, has_table: bool, signed: bool, outcomes: Records) -> None:
+    outcome, dof = outcomes[0], found[found_.DOF]
+    if has_table:
+        table = Component(outcome["log_p"] if outcome["dof"] else math.nan, 0.0, outcome["dof"])
+    else:
+        table = Component(found[found_.LOG_MODIFIED], 0.0, math.inf)
+        outcome["statistic"] = outcome["g2"] = found[found_.G2]
         outcome["dof"] = outcome["null_mean"] = outcome["g2_null_mean"] = dof
         outcome["null_var"], outcome["calibration"] = 2 * dof, MOMENTS
         outcome["n"] = round(found[found_.N])
-    outcome["n_informative"] = round(found[found_.N_INFORMATIVE]) if present else 0
+    weights = _WITH_TABLE if has_table else _WITH_MODIFIERS
+    table = _weighted(table.log_p, weights[TABLE], table.dof)
+    trend = _weighted(found[found_.LOG_TREND], weights[TREND], dof)
+    pooled = _weighted(found[found_.LOG_POOLED], weights[POOLED], 9 * dof)
+    outcome["log_p"], outcome["component"], outcome["n_informative"] = 0.0, TABLE, 0
     outcome["sign"] = found[found_.SIGN] * signed
-    if not present:
-        outcome["log_p"] = 0.0
-        return
-    log_least, _, outcome["component"] = min(present)
-    total = sum(weight for _, weight, _ in present)
-    if log_least < -30:
-        outcome["log_p"] = log_least + math.log(total)
-    else:
-        least = math.exp(log_least)
-        missed = math.prod(1 - min(least * weight, 1) for _, weight, _ in present)
-        outcome["log_p"] = math.log(1 - missed)
+    if table.weight or trend.weight:
+        outcome["log_p"], outcome["component"] = combine(table, trend, pooled)
+        outcome["n_informative"] = round(found[found_.N_INFORMATIVE])
+
+
+@kernel
+def _weighted(log_p: float, weight: float, dof: float) -> Component:
+    return Component(0.0, 0.0, 1.0) if math.isnan(log_p) else Component(log_p, weight, dof)
