@@ -9,7 +9,6 @@ from gsquare.discovery.constraint.screening import screen_pairs
 from gsquare.discovery.explanation import assemble
 from gsquare.discovery.problem import pose
 from gsquare.discovery.progress import reporter
-from gsquare.discovery.score.repair import repair_by_score
 from gsquare.graph.cpdag import orient
 from gsquare.graph.graph import Graph
 from gsquare.graph.knowledge import Knowledge

@@ -1,102 +1,185 @@
-"""Finds the order of the nodes under which their best parents score highest, by annealing."""
+"""Finds the order of the nodes under which their best parents score highest.
+
+As in BOSS (Andrews et al. 2023), a move takes one node out of the order and puts it back. Here its
+place is drawn at a falling temperature, which lets the search leave a local optimum.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from gsquare._jit import Floats, Ints, Words, entry_point, kernel
+from gsquare._jit import Floats, Ints, Words, entry_point, kernel, popcount, specialise
 from gsquare._random import uniform
-from gsquare.discovery.score.families import Families
+from gsquare._threads import stop_if_cancelled
+from gsquare.discovery.progress import Report, silent
+from gsquare.discovery.score import families as memo
+from gsquare.discovery.score.families import (
+    EFFORT,
+    LACKING,
+    REQUESTED,
+    STORED,
+    Families,
+    improve,
+    answer_requests,
+    list_requests,
+    recall,
+    new_table,
+    toggled_score,
+)
+from gsquare.discovery.score.local import LocalScore, TUNE
 
-_PROGRESS = np.linspace(0, 1, 60).reshape(-1, 10)  # At each sweep, in runs.
-_HOTTEST = 0.1  # Of a typical node's best score.
-_COLDEST = 0.3
+_COLDEST, _FROZEN = 0.5, 1e-3  # In nats.
+_UNKNOWN_LOSS = 1e6  # Keeps a node from a move whose score is yet to come.
+_MOST_ROUNDS = 40  # Of sweeps that wait for the order to settle.
+_EFFORT_A_CALL = 1 << 19  # About 0.1 s, between which Ctrl-C is noticed.
+_EFFORT_FOR_ANNEALING = 1 << 15  # For each node. Dense graphs reach it, and then cool at once.
+_MOST_FAMILIES = 1 << 21
 _OTHER, _OWN_BIT, _OTHERS_BIT = range(3)
 
 
-class _Choices(NamedTuple):
-    masks: Ints
-    scores: Floats
-    first_family: Ints  # Node v's families run from here to that of v + 1; likewise its links.
+class _Order(NamedTuple):
     links: Ints  # For each pair in which either may be the other's parent, from both ends.
     first_link: Ints
+    times: Floats  # Each node's place in the order.
+    earlier: Ints  # The mask of each node's candidates that come before it, ...
+    chosen: Ints  # ... and of its parents.
+    totals: Floats  # The score of each node's parents.
+    # Scratch, with an entry for each gap between one node's links, or for each link.
+    gains: Floats
+    own_masks: Ints
+    flipped_masks: Ints
+    flipped_totals: Floats
+    random: Words
 
 
 def best_order(
-    candidates: Ints, families: Families, start: list[int]
-) -> tuple[list[int], list[set[int]]]:
-    """An order no worse than `start`, and each node's best parents under it."""
-    size = len(start)
-    nodes, slots = np.nonzero(candidates >= 0)
-    others = candidates[nodes, slots]
-    pairs, place = np.unique([nodes * size + others, others * size + nodes], return_inverse=True)
-    links = np.zeros((len(pairs), 3), np.int64)
-    links[:, _OTHER] = pairs % size
-    links[place[0], _OWN_BIT] = links[place[1], _OTHERS_BIT] = 1 << slots
-    bounds = np.arange(size + 1)
-    first_family = np.searchsorted(families.nodes, bounds)
-    first_link = np.searchsorted(pairs // size, bounds)
-    choices = _Choices(families.masks, families.scores, first_family, links, first_link)
-    hottest = max(_HOTTEST * families.scores[first_family[:-1]].mean(), _COLDEST)
-    cooling = hottest * (_COLDEST / hottest) ** _PROGRESS
-    frozen = np.full((1, 2), _COLDEST / 100)
-    results = [_follow(choices, start, runs) for runs in ([*frozen], [*cooling, *frozen])]
-    order, chosen = max(results, key=lambda result: families.scores[result[1]].sum())
-    rows = zip(candidates.tolist(), families.masks[chosen].tolist(), strict=True)
-    return order.tolist(), [{a for i, a in enumerate(row) if mask >> i & 1} for row, mask in rows]
+    score: LocalScore,
+    candidates: Ints,
+    required: Ints,
+    most_parents: int,
+    start: Ints,
+    scales: Floats,
+    report: Report = silent,
+) -> tuple[Ints, list[set[int]]]:
+    """A good order, and each node's parents under it.
+
+    Args:
+        candidates: Each node's possible parents, padded with -1. `required` has a mask of them.
+        start: An order that puts required parents first.
+        scales: For each node, the gain from its strongest tie, which sets its temperature.
+    """
+    search = _Search(score, candidates, required, most_parents, start)
+    search.families = search.families._replace(most_parents=min(most_parents, TUNE['caps'][0]))
+    best = search.settle(TUNE['first'])
+    for run, (hottest, n_sweeps) in enumerate(score.schedule):
+        search.families = search.families._replace(most_parents=min(most_parents, TUNE['caps'][run]))
+        report("Orders", run, len(score.schedule))
+        temperatures = np.maximum(hottest * scales, _COLDEST)
+        cooling = temperatures * (_COLDEST / temperatures) ** np.linspace(0, 1, n_sweeps)[:, None]
+        for at in range(0, n_sweeps, TUNE["per"]):
+            if search.families.counts[EFFORT] < _EFFORT_FOR_ANNEALING * len(start):
+                search.sweep(cooling[at : at + TUNE["per"]])
+        search.families = search.families._replace(most_parents=min(most_parents, TUNE['caps'][run+1]))
+        settled = search.settle(_MOST_ROUNDS)
+        best = settled if settled.total > best.total + _FROZEN else best
+        search.restore(best)
+    rows = zip(candidates.tolist(), best.chosen.tolist(), strict=True)
+    parents = [{a for i, a in enumerate(row) if mask >> i & 1} for row, mask in rows]
+    return np.argsort(best.times), parents
 
 
-def _follow(choices: _Choices, start: list[int], runs: list[Floats]) -> tuple[Ints, Ints]:
-    order, size = np.array(start), len(start)
-    chosen, earlier = np.zeros((2, size), np.int64)
-    gains, state = np.empty(size + 1), np.zeros(1, np.uint64)
-    for temperatures in runs:
-        times = (np.argsort(order) + 0.5) / size  # Spread out again, before any two can meet.
-        _anneal(choices, temperatures, times, chosen, earlier, gains, state)
-        order = np.argsort(times, kind="stable")
-    return order, chosen
+class _Solution(NamedTuple):
+    total: float
+    times: Floats
+    chosen: Ints
+
+
+class _Search:
+    def __init__(
+        self, score: LocalScore, candidates: Ints, required: Ints, most_parents: int, start: Ints
+    ) -> None:
+        size, self._score, self._n_sweeps = len(start), score, 0
+        nodes, slots = np.nonzero(candidates >= 0)
+        others = candidates[nodes, slots]
+        pairs, place = np.unique([nodes * size + others, others * size + nodes], return_inverse=True)
+        links = np.zeros((len(pairs), 3), np.int64)
+        links[:, _OTHER] = pairs % size
+        links[place[0], _OWN_BIT] = links[place[1], _OTHERS_BIT] = 1 << slots
+        first_link = np.searchsorted(pairs // size, np.arange(size + 1))
+        earlier, own_masks, flipped_masks = np.zeros((3, size + 1), np.int64)
+        totals, gains, flipped_totals = np.zeros((3, size + 1))
+        scratch = gains, own_masks, flipped_masks, flipped_totals, np.zeros(1, np.uint64)
+        times = np.argsort(start) + 1.0
+        self.order = _Order(links, first_link, times, earlier, required.copy(), totals, *scratch)
+        table, counts = new_table(min(400 * size, _MOST_FAMILIES)), np.zeros(4, np.int64)
+        parents = np.empty(memo.MAX_CANDIDATES, np.int64)
+        limits = most_parents, TUNE['growth'], score.hopeless
+        self.families = Families(candidates, required, *limits, *table, counts, parents, score.model)
+        self._places = np.arange(1.0, size + 1)
+        self._sweep = specialise(_sweep, self.families, self.order, self._places, 0, 0)
+
+    def sweep(self, temperatures: Floats) -> bool:
+        """Move each node once. Returns whether every score that this needed was known."""
+        families, order = self.families, self.order
+        families.counts[LACKING] = 0
+        for own in temperatures:
+            node, self._n_sweeps = 0, self._n_sweeps + 1
+            order.times[order.times.argsort()] = self._places
+            while node < len(own):
+                stop_if_cancelled()
+                node = self._sweep(families, order, own, self._n_sweeps, node)
+        if count := families.counts[REQUESTED]:
+            places, families.counts[REQUESTED] = families.requests[:count], 0
+            nodes, masks = families.keys[places].T
+            parents, sizes = np.zeros((count, np.bitwise_count(masks).max()), np.int64), np.empty_like(places)
+            list_requests(families.candidates, families.keys, places, parents, sizes)
+            answer_requests(families.keys, families.scores, places, *self._score.gains(nodes, parents, sizes))
+            families.counts[EFFORT] += 16 * count
+        if 2 * families.counts[STORED] > len(families.keys):  # Start afresh, with more room.
+            keys, scores, requests = new_table(min(2 * len(families.keys), _MOST_FAMILIES))
+            self.families, families.counts[STORED] = families._replace(keys=keys, scores=scores, requests=requests), 0
+        return not families.counts[LACKING]
+
+    def settle(self, most: int) -> _Solution:
+        order, total, idle = self.order, -math.inf, 0
+        frozen = np.full((1, len(order.times)), _FROZEN)
+        for _ in range(most):
+            complete, last, total = self.sweep(frozen), total, float(order.totals.sum())
+            idle = idle + 1 if total < last + _COLDEST else 0
+            if idle > TUNE['idle'] * (not complete):
+                break
+        return _Solution(total, order.times.copy(), order.chosen.copy())
+
+    def restore(self, solution: _Solution) -> None:
+        self.order.times[:], self.order.chosen[:] = solution.times, solution.chosen
 
 
 @entry_point
-def _anneal(
-    choices: _Choices,
-    temperatures: Floats,
-    times: Floats,
-    chosen: Ints,
-    earlier: Ints,
-    gains: Floats,
-    state: Words,
-) -> None:
-    """Move each node's time in turn. `earlier` holds the candidates before each node, as a mask."""
-    for sweep in range(-1, len(temperatures)):
-        for node in range(len(times)):
-            links = choices.links[choices.first_link[node] : choices.first_link[node + 1]]
-            if sweep >= 0:
-                _sort_by_time(links, times)
-                _score_gaps(choices, node, links, earlier, gains)
-                gap = _draw_gap(gains[: len(links) + 1], temperatures[sweep], state)
-                low = times[links[gap - 1, _OTHER]] if gap else 0.0
-                high = times[links[gap, _OTHER]] if gap < len(links) else 1.0
-                times[node] = low + (high - low) * (0.25 + uniform(state) / 2)
-            earlier[node] = 0
-            for i in range(len(links)):
-                other = links[i, _OTHER]
-                earlier[other] |= links[i, _OTHERS_BIT]
-                if times[other] < times[node]:
-                    earlier[node] |= links[i, _OWN_BIT]
-                    earlier[other] ^= links[i, _OTHERS_BIT]
-    for node in range(len(times)):
-        chosen[node] = _best_family(choices, node, earlier[node])
+def _sweep(families: Families, order: _Order, temperatures: Floats, seed: int, start: int) -> int:
+    """Move the nodes from `start` on, and return the next if there is much more to do."""
+    times, enough = order.times, families.counts[EFFORT] + _EFFORT_A_CALL
+    for node in range(len(times) if start == 0 else 0):
+        order.earlier[node] = 0
+        for i in range(order.first_link[node], order.first_link[node + 1]):
+            order.earlier[node] |= order.links[i, _OWN_BIT] * (times[order.links[i, _OTHER]] < times[node])
+        order.chosen[node], order.totals[node] = improve(families, node, order.earlier[node], order.chosen[node], _most(families, order.chosen[node], 1))
+    for node in range(start, len(times)):
+        if families.counts[EFFORT] > enough and node > start:
+            return node
+        links = order.links[order.first_link[node] : order.first_link[node + 1]]
+        _sort_by_time(links, times)
+        _score_gaps(families, order, node, links)
+        if len(links) and not math.isnan(order.totals[node]):
+            # Each node has its own random numbers, so that other columns cannot disturb them.
+            order.random[0] = np.uint64(seed) << np.uint64(32) | np.uint64(node)
+            _move(families, order, node, links, temperatures[node])
+    return len(times)
 
 
 @kernel
-def _best_family(choices: _Choices, node: int, allowed: int) -> int:
-    """The node's best family within `allowed`, or -1 if a required parent is not."""
-    for family in range(choices.first_family[node], choices.first_family[node + 1]):
-        if choices.masks[np.uint64(family)] & ~allowed == 0:
-            return family
-    return -1
+def _most(families: Families, mask: int, growth: int) -> int:
+    return min(popcount(np.uint64(mask)) + growth, families.most_parents)
 
 
 @kernel
@@ -109,33 +192,80 @@ def _sort_by_time(links: Ints, times: Floats) -> None:
 
 
 @kernel
-def _score_gaps(choices: _Choices, node: int, links: Ints, earlier: Ints, gains: Floats) -> None:
+def _with_or_without(
+    families: Families, node: int, allowed: int, mask: int, score: float, bit: int, most: int
+) -> tuple[int, float]:
+    """The best parents, starting from `mask`, once a candidate has joined or left `allowed`."""
+    if not (allowed | mask) & bit or popcount(np.uint64(mask ^ bit)) > most:
+        return mask, score
+    other = recall(families.keys, families.scores, node, mask ^ bit)
+    if math.isnan(other):
+        other = toggled_score(families, node, mask, bit, score)
+    if allowed & bit and not other > score:
+        return mask, score
+    return improve(families, node, allowed, mask ^ bit, most)
+
+
+@kernel
+def _score_gaps(families: Families, order: _Order, node: int, links: Ints) -> None:
     """The total score, up to a constant, with `node` in each gap between its links."""
-    passed, allowed = 0.0, 0
+    required, passed, allowed = families.required, 0.0, families.required[node]
+    waiting = required[node]
+    most = _most(families, order.chosen[node], families.growth)
+    mask, score = improve(families, node, allowed, allowed, most)
     for gap in range(len(links) + 1):
-        own = _best_family(choices, node, allowed)
-        gains[gap] = passed + choices.scores[own] if own >= 0 else -math.inf
-        if gap < len(links):
-            other, bit = links[gap, _OTHER], links[gap, _OTHERS_BIT]
-            allowed |= links[gap, _OWN_BIT]
-            having = _best_family(choices, other, earlier[other] | bit)
-            if choices.masks[having] & bit:
-                lacking = _best_family(choices, other, earlier[other] & ~bit)
-                passed += (
-                    choices.scores[lacking] - choices.scores[having] if lacking >= 0 else -math.inf
-                )
+        if allowed == order.earlier[node] and order.totals[node] > score:
+            mask, score = order.chosen[node], order.totals[node]
+        order.own_masks[gap], order.gains[gap] = mask, -math.inf if waiting else passed + score
+        if gap == len(links):
+            break
+        other, own_bit, bit = links[gap, _OTHER], links[gap, _OWN_BIT], links[gap, _OTHERS_BIT]
+        waiting &= ~own_bit
+        if own_bit & ~allowed:
+            allowed |= own_bit
+            mask, score = _with_or_without(families, node, allowed, mask, score, own_bit, most)
+        flipped = current = order.chosen[other], order.totals[other]
+        if bit & required[other]:
+            passed = -math.inf
+        elif bit:
+            flipped = _with_or_without(families, other, order.earlier[other] ^ bit, current[0], current[1], bit, _most(families, current[0], 1))
+            change = flipped[1] - current[1] if flipped[0] != current[0] else 0.0
+            change = -_UNKNOWN_LOSS if math.isnan(change) else change
+            passed += change if order.earlier[other] & bit else -change
+        order.flipped_masks[gap], order.flipped_totals[gap] = flipped
+
+
+@kernel
+def _move(families: Families, order: _Order, node: int, links: Ints, temperature: float) -> None:
+    times, gains = order.times, order.gains[: len(links) + 1]
+    first = last = _draw_gap(gains, temperature, order.random)
+    while last < len(links) and gains[last + 1] == gains[first]:
+        last += 1
+    low = times[links[first - 1, _OTHER]] if first else 0.0
+    high = times[links[last, _OTHER]] if last < len(links) else len(times) + 1.0
+    times[node], order.earlier[node], gap = low + (high - low) * uniform(order.random), 0, 0
+    for i in range(len(links)):
+        other, bit = links[i, _OTHER], links[i, _OTHERS_BIT]
+        before = times[other] < times[node]
+        gap += before
+        order.earlier[node] |= links[i, _OWN_BIT] * before
+        if before == (order.earlier[other] & bit != 0) and bit:
+            order.earlier[other] ^= bit
+            order.chosen[other], order.totals[other] = order.flipped_masks[i], order.flipped_totals[i]
+    order.chosen[node] = order.own_masks[gap]
+    order.totals[node] = memo.score_of(families, node, order.chosen[node])
 
 
 @kernel
 def _draw_gap(gains: Floats, temperature: float, state: Words) -> int:
-    """A gap, with odds in proportion to exp(gain / temperature)."""
-    best, total = -math.inf, 0.0
+    """The first of a run of equal gains, with odds in proportion to exp(gain / temperature)."""
+    best = -math.inf
     for gap in range(len(gains)):
-        best = max(best, gains[gap])
+        best = gains[gap] if gains[gap] > best else best
+    chosen, total = 0, 0.0
     for gap in range(len(gains)):
-        shortfall = (best - gains[gap]) / temperature
-        gains[gap] = total = total + (math.exp(-shortfall) if shortfall < 20 else 0.0)
-    gap, drawn = 0, uniform(state) * total
-    while gains[gap] < drawn:
-        gap += 1
-    return gap
+        if (gap == 0 or gains[gap] != gains[gap - 1]) and gains[gap] > best - 12 * temperature:
+            odds = math.exp((gains[gap] - best) / temperature)
+            total += odds
+            chosen = gap if uniform(state) * total < odds else chosen
+    return chosen

@@ -1,0 +1,99 @@
+"""The score of a regression of a node on its parents, from cross-products alone.
+
+Each parent enters linearly, or with a spline where that pays. With linear terms only, this is the
+Gaussian BIC, and graphs that imply the same independences score the same.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gsquare._jit import Floats, Ints, kernel
+from gsquare.inference.regression.fitting import dot
+
+MOST_TERMS = 160  # Features of one family, its child's included.
+_UNEXPLAINED = 1e-7  # Rounding in the data leaves about this share of any variance.
+
+
+class Regression(NamedTuple):
+    """Node a's features are `first[a]` to `first[a + 1]`: linear ones, then from `curve[a]` on."""
+
+    correlations: Floats
+    first: Ints
+    curve: Ints
+    curved: np.ndarray  # [a, b]: whether a's curve is worth trying for child b.
+    n: float
+    parent_cost: float
+    dof_cost: float
+    curve_cost: float
+    factor: Floats  # Scratch: a Cholesky factor, ...
+    terms: Ints  # ... and the feature of each of its rows.
+
+
+@kernel
+def regression_gain(model: Regression, child: int, parents: Ints) -> float:
+    """The penalised log-likelihood, less that of the child without parents."""
+    first, curve = model.first, model.curve
+    width = curve[child] - first[child]
+    for i in range(width):  # The child's rows come last in the factor.
+        model.terms[MOST_TERMS - width + i] = first[child] + i
+    size, cost = 0, 0.0
+    for i in range(len(parents)):
+        start = size
+        size = _extend(model, size, first[parents[i]], curve[parents[i]], width)
+        if size < 0 or size > model.n / 2:
+            return -math.inf
+        # Few rows inflate a likelihood ratio, as in the corrected AIC.
+        inflation = model.n / max(model.n - i - 3, 1)
+        cost += inflation * (model.parent_cost + model.dof_cost * max((size - start) * width - 1, 0))
+    gain = _likelihood_gain(model, size, width)
+    for i in range(len(parents) - 1, -1, -1):
+        parent = parents[i]
+        if model.curved[parent, child]:
+            larger = _extend(model, size, curve[parent], first[parent + 1], width)
+            if larger > size:
+                price = model.curve_cost + model.dof_cost * (larger - size) * width
+                improved = _likelihood_gain(model, larger, width)
+                if improved > gain + price:
+                    size, gain, cost = larger, improved, cost + price
+    return gain - cost
+
+
+@kernel
+def _extend(model: Regression, size: int, start: int, stop: int, width: int) -> int:
+    """Add the features that the others do not already span; return the new size, or -1 if full."""
+    factor, terms = model.factor, model.terms
+    if size + stop - start + 2 * width > MOST_TERMS:
+        return -1
+    for feature in range(start, stop):
+        row, correlations = factor[size], model.correlations[feature]
+        left = correlations[feature]
+        for j in range(size):
+            total, other = correlations[np.uint64(terms[j])], factor[j]
+            for k in range(j):
+                total -= row[k] * other[k]
+            row[j] = total * other[j]  # The diagonal holds reciprocals.
+            left -= row[j] * row[j]
+        if left > _UNEXPLAINED:
+            row[size], terms[size] = 1 / math.sqrt(left), feature
+            for i in range(MOST_TERMS - width, MOST_TERMS):
+                total, other = correlations[np.uint64(terms[i])], factor[i]
+                for k in range(size):
+                    total -= row[k] * other[k]
+                other[size] = total * row[size]
+            size += 1
+    return size
+
+
+@kernel
+def _likelihood_gain(model: Regression, size: int, width: int) -> float:
+    """−n/2 ln det of the residual covariance of the child's features, which are orthonormal."""
+    child, log_determinant = model.factor[MOST_TERMS - width :], 0.0
+    for i in range(width):
+        for j in range(i):
+            child[i, size + j] = -dot(child[i], child[j], 0, size + j) * child[j, size + j]
+        left = max(1 - dot(child[i], child[i], 0, size + i), _UNEXPLAINED)
+        child[i, size + i] = 1 / math.sqrt(left)
+        log_determinant += math.log(left)
+    return -model.n / 2 * log_determinant
