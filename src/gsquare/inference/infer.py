@@ -35,9 +35,12 @@ class Weights(NamedTuple):
 
 
 # By how many sides have an order or two levels. The trend needs natural scores to earn its share.
-_WEIGHTS = Weights(0.55, 0.2, 0.25), Weights(0.5, 0.15, 0.35), Weights(0.46, 0.44, 0.1)
+_WEIGHTS = Weights(0.55, 0.2, 0.25), Weights(0.5, 0.15, 0.35), Weights(0.46, 0.46, 0.08)
 # With one stratum the table repeats much of the trend, so it loses little by a smaller share.
 _ONE_STRATUM = Weights(0.38, 0.54, 0.08)
+# Each stratum costs the trend one row, so in tiny strata it takes most of the pooled part's share.
+_TINY_STRATA = Weights(0.43, 0.54, 0.03)
+_TINY_STRATUM_ROWS = 8  # On average. Below this the trend has lost an eighth of its information.
 _LOG_LEAST_TABLE_WEIGHT = math.log(_ONE_STRATUM.table)
 _LOG_UNREMARKABLE = math.log(0.2)  # A larger p is not worth the time that a saddlepoint takes.
 _NO_SIGN = 1e-9  # A trend within this many standard deviations of 0 is rounding.
@@ -100,7 +103,7 @@ def _combined(
     scores, sums, dof = work.scores, work.sums, outcome["dof"]
     x, y = score_side(strata, X, x_ranks, scores[X]), score_side(strata, Y, y_ranks, scores[Y])
     n_x, n_y = choose_contrasts(x, y, scores[X]), choose_contrasts(y, x, scores[Y])
-    weights = _weights(x, y, n_x * n_y, dof, stratum_at(strata, 0)[-1] == len(strata))
+    weights = _weights(strata, x, y, n_x * n_y, dof)
 
     trend = find_trend(strata, scores) if x.scored and y.scored else Trend(0.0, 0.0, 0.0, 0.0)
     if x.ordered and y.ordered and abs(trend.total) > _NO_SIGN * math.sqrt(trend.variance):
@@ -151,13 +154,22 @@ def _combined(
 
 
 @kernel
-def _weights(x: Side, y: Side, n_products: int, dof: float, one_stratum: bool) -> Weights:
+def _weights(strata: Ints, x: Side, y: Side, n_products: int, dof: float) -> Weights:
     """The shares of α, with none for a component that would repeat another."""
+    n_strata = n_rows = at = 0
+    while at < len(strata):
+        n, _, _, at = stratum_at(strata, at)
+        n_strata, n_rows = n_strata + 1, n_rows + n
+    one_stratum = n_strata == 1
     graded = (x.ordered and x.n_levels > 2) or (y.ordered and y.n_levels > 2)
     if one_stratum and not graded:
         return Weights(1.0, 0.0, 0.0)
     n_scales = int(has_scale(x)) + int(has_scale(y))
-    table, trend, pooled = _ONE_STRATUM if one_stratum and n_scales == 2 else _WEIGHTS[n_scales]
+    table, trend, pooled = _WEIGHTS[n_scales]
+    if n_scales == 2 and one_stratum:
+        table, trend, pooled = _ONE_STRATUM
+    elif n_scales == 2 and graded and n_rows < _TINY_STRATUM_ROWS * n_strata:
+        table, trend, pooled = _TINY_STRATA
     if n_products <= 1 or (one_stratum and n_products >= dof):
         return Weights(table / (table + trend), trend / (table + trend), 0.0)
     return Weights(table, trend, pooled)

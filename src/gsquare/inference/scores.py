@@ -19,6 +19,10 @@ CENTRED = CONTRASTS + MOST_CONTRASTS
 
 _ITERATIONS = 3  # Any number is valid. More come closer to the axis, at one pass each.
 _SHRINKAGE = 5.0  # Rows at the mean added to each level, or the rarest would set the axis.
+# A scale's end levels are open-ended, so their rows lie further out than one step. This much more
+# gains about 3% of the information when a normal variable lies behind the scale, and loses about
+# 1% when the effect is linear in the ranks.
+_END_STRETCH = 0.5
 _ROUNDING = 1e-9
 _NONE = -1
 
@@ -59,7 +63,7 @@ def score_side(strata: Ints, side: int, ranks: Ints, scores: Floats) -> Side:
             n_ranked += ranks[level] >= 0
             missing = level if ranks[level] < 0 else missing
     if n_ranked > 1:
-        _score_by_rank(ranks, n_ids, missing, scores)
+        _score_by_rank(ranks, n_ids, n_ranked, missing, scores)
         return Side(n_ids, n_levels, missing, True, True)
     if n_levels == 2:
         scores[n_ids - 1, SCORE] = 1.0
@@ -68,8 +72,8 @@ def score_side(strata: Ints, side: int, ranks: Ints, scores: Floats) -> Side:
 
 
 @kernel
-def _score_by_rank(ranks: Ints, n_ids: int, missing: int, scores: Floats) -> None:
-    """Space the levels that occur one apart, and give "missing" their mean."""
+def _score_by_rank(ranks: Ints, n_ids: int, n_ranked: int, missing: int, scores: Floats) -> None:
+    """Space the levels that occur one apart, but for the ends, and give "missing" their mean."""
     for rank in range(len(ranks)):
         scores[rank, _NEXT] = 0.0
     for level in range(n_ids):
@@ -78,9 +82,11 @@ def _score_by_rank(ranks: Ints, n_ids: int, missing: int, scores: Floats) -> Non
     for rank in range(1, len(ranks)):
         scores[rank, _NEXT] += scores[rank - 1, _NEXT]
     total = weight = 0.0
+    stretch = _END_STRETCH if n_ranked > 3 else 0.0  # With fewer, it would only change the unit.
     for level in range(n_ids):
         if scores[level, TOTAL] > 0 and level != missing:
-            scores[level, SCORE] = scores[ranks[level], _NEXT]
+            place = scores[ranks[level], _NEXT]
+            scores[level, SCORE] = place + stretch * (int(place == n_ranked) - int(place == 1))
             total += scores[level, TOTAL] * scores[level, SCORE]
             weight += scores[level, TOTAL]
     for level in range(n_ids):
