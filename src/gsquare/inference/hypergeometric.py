@@ -3,9 +3,13 @@
 import math
 
 from gsquare._jit import Floats, kernel
-from gsquare.inference.statistic import cell_term, log_expectation
+from gsquare.inference.memo import FOURFOLD, NO_KEY, cell_key, holds, label, slot_of
+from gsquare.inference.statistic import cell_term, log_count, log_expectation
 
 WINDOW = 1024
+_MOST_ENTROPY_ROWS = (
+    1024  # G² as a difference of entropies is quicker, but loses digits as n grows.
+)
 
 
 @kernel
@@ -57,11 +61,32 @@ def likely_counts(
 
 @kernel
 def fourfold_cumulants(
-    n: int, row: int, column: int, pearson: bool, negligible: float, weights: Floats
+    n: int, row: int, column: int, pearson: bool, negligible: float, weights: Floats, memo: Floats
 ) -> tuple[float, float, float]:
     """The statistic's first three cumulants for the 2×2 table with these margins."""
-    first, step, length, total = likely_counts(n, row, column, negligible, weights)
-    values, mean = weights[WINDOW // 2 :], 0.0
+    key = NO_KEY if pearson else cell_key(FOURFOLD, n, row, column)
+    entry = memo[slot_of(key)]
+    if not holds(entry, key, negligible):
+        first, step, length, total = likely_counts(n, row, column, negligible, weights)
+        values = weights[WINDOW // 2 :][:length]
+        _fourfold_statistics(n, row, column, pearson, first, step, values)
+        entry[0], entry[1], entry[2] = _cumulants(values, weights, total)
+        label(entry, key, negligible)
+    return entry[0], entry[1], entry[2]
+
+
+@kernel
+def _fourfold_statistics(
+    n: int, row: int, column: int, pearson: bool, first: int, step: int, values: Floats
+) -> None:
+    """Fill `values` with the statistic when the cell holds `first`, `first + step` and so on."""
+    length = len(values)
+    if n <= _MOST_ENTROPY_ROWS and not pearson:
+        margins = _entropy_terms(row, n - row, column, n - column) - n * log_count(n)
+        for i in range(length):
+            k = first + step * i
+            values[i] = 2 * (_entropy_terms(k, row - k, column - k, n - row - column + k) - margins)
+        return
     for i in range(length):
         values[i] = 0.0
     for corner in range(4):
@@ -72,6 +97,16 @@ def fourfold_cumulants(
             count = row - first - step * i if corner & 2 else first + step * i
             count = own_column - count if corner & 1 else count
             values[i] += cell_term(count, expected, log_expected, pearson)
+
+
+@kernel
+def _entropy_terms(a: int, b: int, c: int, d: int) -> float:
+    return (a * log_count(a) + b * log_count(b)) + (c * log_count(c) + d * log_count(d))
+
+
+@kernel
+def _cumulants(values: Floats, weights: Floats, total: float) -> tuple[float, float, float]:
+    length, mean = len(values), 0.0
     for i in range(length):
         mean += weights[i] * values[i]
     mean /= total

@@ -35,12 +35,12 @@ class Weights(NamedTuple):
 
 
 # By how many sides have an order or two levels. The trend needs natural scores to earn its share.
-_WEIGHTS = Weights(0.55, 0.2, 0.25), Weights(0.5, 0.15, 0.35), Weights(0.46, 0.46, 0.08)
+_WEIGHTS = Weights(0.55, 0.2, 0.25), Weights(0.5, 0.15, 0.35), Weights(0.45, 0.49, 0.06)
 # With one stratum the table repeats much of the trend, so it loses little by a smaller share.
 _ONE_STRATUM = Weights(0.38, 0.54, 0.08)
 # Each stratum costs the trend one row, so in tiny strata it takes most of the pooled part's share.
-_TINY_STRATA = Weights(0.43, 0.54, 0.03)
-_TINY_STRATUM_ROWS = 8  # On average. Below this the trend has lost an eighth of its information.
+_TINY_STRATA = Weights(0.41, 0.57, 0.02)
+_TINY_STRATUM_ROWS = 5.5  # On average. In larger strata the trend gains less than the table loses.
 _LOG_LEAST_TABLE_WEIGHT = math.log(_ONE_STRATUM.table)
 _LOG_UNREMARKABLE = math.log(0.2)  # A larger p is not worth the time that a saddlepoint takes.
 _NO_SIGN = 1e-9  # A trend within this many standard deviations of 0 is rounding.

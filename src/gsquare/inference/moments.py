@@ -11,6 +11,7 @@ from gsquare._jit import Floats, Ints, kernel
 from gsquare.counting.strata import stratum_at
 from gsquare.inference.hypergeometric import fourfold_cumulants, likely_counts
 from gsquare.inference.margins import NONE, REPEATS, TOTAL, claim_lines, pool_lines, tally_lines
+from gsquare.inference.memo import CELL, NO_KEY, cell_key, holds, label, slot_of, stratum_key
 from gsquare.inference.statistic import log_count, log_expectation
 
 DEGREES = 4
@@ -27,7 +28,13 @@ Five = tuple[float, float, float, float, float]
 
 @kernel
 def null_moments(
-    strata: Ints, pearson: bool, precision: float, weights: Floats, factors: Floats, pool: Ints
+    strata: Ints,
+    pearson: bool,
+    precision: float,
+    weights: Floats,
+    factors: Floats,
+    pool: Ints,
+    memo: Floats,
 ) -> tuple[float, float]:
     """The mean and variance of the statistic: strata are independent, so theirs add.
 
@@ -46,13 +53,19 @@ def null_moments(
             rows, columns = columns, rows
         row, column = min(rows[0], rows[1]), min(columns[0], columns[1])
         if len(rows) == 2 and row * float(column) < well_filled * n:
-            own_mean, own, _ = fourfold_cumulants(n, row, column, pearson, negligible, weights)
+            own_mean, own, _ = fourfold_cumulants(
+                n, row, column, pearson, negligible, weights, memo
+            )
             scale = _ROUNDING
         else:
-            own_mean, scale, covariances = _sum_cells(
-                n, rows, columns, pearson, well_filled, negligible, weights, factors, pool
-            )
-            own = scale + 2 * covariances
+            key = NO_KEY if pearson else stratum_key(n, rows, columns)
+            entry = memo[slot_of(key)]
+            if not holds(entry, key, negligible):
+                entry[0], entry[1], entry[2] = _sum_cells(
+                    n, rows, columns, pearson, well_filled, negligible, weights, factors, pool, memo
+                )
+                label(entry, key, negligible)
+            own_mean, scale, own = entry[0], entry[1], entry[1] + 2 * entry[2]
         mean += own_mean
         variance += own if own > _ROUNDING * scale else 0.0
     return mean, variance
@@ -69,6 +82,7 @@ def _sum_cells(
     weights: Floats,
     factors: Floats,
     pool: Ints,
+    memo: Floats,
 ) -> tuple[float, float, float]:
     """The sums of the cells' means, of their variances, and of their covariances."""
     shared, across = factors[_STRATUM], factors[_ROW]
@@ -92,9 +106,13 @@ def _sum_cells(
                 t = _series(1 / expected, pearson, steps, centres)
                 variance = t[1] * t[1] + t[2] * t[2] + t[3] * t[3] + t[4] * t[4]
             else:
-                powers, square = _sum_over_counts(n, row, column, negligible, weights)
-                t = _from_powers(powers, steps, centres)
-                variance = square - t[0] * t[0]
+                key = cell_key(CELL, n, row, column)
+                e = memo[slot_of(key)]
+                if not holds(e, key, negligible):
+                    powers, e[5] = _sum_over_counts(n, row, column, negligible, weights)
+                    e[0], e[1], e[2], e[3], e[4] = _from_powers(powers, steps, centres)
+                    label(e, key, negligible)
+                t, variance = (e[0], e[1], e[2], e[3], e[4]), e[5] - e[0] * e[0]
             means += height * width * t[0]
             variances += height * width * variance
             covariances += height * width * _covary(t, height, width, across, down)
