@@ -11,7 +11,7 @@ import gsquare
 from benchmarks import networks
 from benchmarks.timing import show
 
-ROWS, RUNS, ALPHA = 500, 2000, 0.05
+ROWS, RUNS, ALPHA = 500, 4000, 0.05
 
 
 def cut(values, levels):
@@ -55,9 +55,11 @@ def monotone(rng):
 
 def other_shapes(rng):
     cells = [(2, 1, 0.18), (2, 2, 0.21), (2, 2, 0.28), (3, 2, 0.26), (5, 1, 0.27), (5, 2, 0.48)]
+    cells += [(5, 3, 0.65), (5, 3, 0.8), (3, 4, 0.5)]  # Strata of a few rows.
     for shape, (levels, n_given, effect) in [
         *itertools.product(["sign flips"], cells),
         ("U shape", (5, 2, 0.3)),
+        ("U shape", (5, 3, 0.3)),
     ]:
         row = powers(shape, effect, levels, n_given, rng)
         loss = row["G²"] - row["default"]

@@ -93,3 +93,37 @@ def rows_of(tables):
         for j, count in enumerate(row)
     ]
     return np.array(cells)[:, :3], np.array(cells)[:, 3]
+
+
+def scale_scores(n_levels):
+    """One apart, with the end levels half a step further out."""
+    return np.array([-0.5, *range(1, n_levels - 1), n_levels - 0.5])
+
+
+def excess_and_covariance(tables):
+    """Observed less expected counts summed over strata, flattened, and their null covariance."""
+    excess = covariance = 0.0
+    for table in map(np.array, tables):
+        rows, columns, n = table.sum(axis=1), table.sum(axis=0), table.sum()
+        if n > 1:
+            a, b = (np.diag(totals) - np.outer(totals, totals) / n for totals in (rows, columns))
+            excess += (table - np.outer(rows, columns) / n).ravel()
+            covariance += np.kron(a, b) / (n - 1)
+    return excess, covariance
+
+
+def mantel_haenszel(tables, x_contrasts, y_contrasts):
+    """The generalised statistic and its degrees of freedom. Each contrast is a row."""
+    excess, covariance = excess_and_covariance(tables)
+    products = np.kron(np.atleast_2d(x_contrasts), np.atleast_2d(y_contrasts))
+    excess, covariance = products @ excess, products @ covariance @ products.T
+    statistic = excess @ np.linalg.pinv(covariance, 1e-10) @ excess
+    return statistic, np.linalg.matrix_rank(covariance, 1e-8)
+
+
+def stratified_law(tables):
+    """Every list of tables with the margins of `tables`, and the probability of each."""
+    each = [list(tables_with(*margins(table))) for table in tables]
+    lists = np.array(list(itertools.product(*each)))
+    ways = np.array([1 / math.prod(map(math.factorial, one.ravel().tolist())) for one in lists])
+    return lists, ways / ways.sum()

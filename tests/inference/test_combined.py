@@ -3,27 +3,9 @@ import math
 import numpy as np
 import pytest
 from scipy import stats
-from statsmodels.stats.contingency_tables import Table
 
 from gsquare import CITest
 from gsquare.citest.queries import Queries
-from gsquare.inference.calibrate import thread_workspace
-from gsquare.inference.pooled import find_pooled
-from gsquare.inference.scores import choose_contrasts, score_side
-from gsquare.inference.trend import find_trend
-
-
-def scored(tables, ordered):
-    """Strata of full tables, their scores, and how many contrasts each side has."""
-    lines = [
-        [*t.shape, t.sum(), *t.sum(1), *t.sum(0), *range(len(t)), *range(len(t.T)), *t.flat]
-        for t in tables
-    ]
-    strata, scores = np.concatenate(lines), thread_workspace(100).scores
-    x, y = (
-        score_side(strata, k, np.arange(tables[0].shape[k] * ordered), scores[k]) for k in (0, 1)
-    )
-    return strata, scores, choose_contrasts(x, y, scores[0]), choose_contrasts(y, x, scores[1])
 
 
 def related(rng, n=300):
@@ -31,20 +13,6 @@ def related(rng, n=300):
     e, f = rng.normal(size=(2, n))
     x, y = (np.digitize(v + z[:, 0] / 2, [0, 0.7, 1.5, 2, 3]) for v in (e, f + e / 4))
     return np.c_[x, y, z]
-
-
-def test_the_trend_equals_statsmodels(rng):
-    table = rng.integers(1, 30, (4, 5))
-    trend = find_trend(*scored([table], True)[:2])
-    expected = Table(table).test_ordinal_association().zscore
-    assert trend.total / math.sqrt(trend.variance) == pytest.approx(expected)
-
-
-def test_the_pooled_statistic_of_one_table_is_pearsons(rng):
-    table = rng.integers(1, 30, (4, 5))
-    statistic, dof = find_pooled(*scored([table], False), thread_workspace(100).sums)
-    assert dof == 12
-    assert statistic == pytest.approx(stats.chi2_contingency(table)[0] * (1 - 1 / table.sum()))
 
 
 def test_one_fourfold_table_gets_plain_g2(rng):
