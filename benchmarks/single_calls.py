@@ -1,5 +1,9 @@
-"""Distinct single calls from Python, with 0 to 3 conditioners, against causal-learn's gsq."""
+"""Distinct single calls from Python, with 0 to 3 conditioners, against causal-learn's gsq.
 
+`others` runs it on networks outside the tuning set.
+"""
+
+import sys
 from statistics import geometric_mean
 
 import numpy as np
@@ -8,6 +12,8 @@ from causallearn.utils.cit import CIT
 import gsquare
 from benchmarks import networks
 from benchmarks.timing import seconds, show
+
+OTHER_NETWORKS = ("barley", "child", "water", "andes", "mildew")
 
 
 def distinct_queries(n_columns, count, rng):
@@ -37,7 +43,8 @@ def compare(name, n_rows, count):
 
 
 if __name__ == "__main__":
+    names = OTHER_NETWORKS if "others" in sys.argv else networks.TUNING
     for n_rows, count in (10_000, 1000), (1_000_000, 200):
-        table = show(f"{n_rows:,} rows", [compare(n, n_rows, count) for n in networks.TUNING])
+        table = show(f"{n_rows:,} rows", [compare(name, n_rows, count) for name in names])
         for column in "auto ratio", "chi2 ratio":
             print(f"geometric mean {column}: {geometric_mean(table[column]):.1f}")
