@@ -3,6 +3,7 @@
 `others` runs it on networks outside the tuning set.
 """
 
+import math
 import sys
 from statistics import geometric_mean
 
@@ -18,7 +19,7 @@ OTHER_NETWORKS = ("barley", "child", "water", "andes", "mildew")
 
 def distinct_queries(n_columns, count, rng):
     """No two queries share a set of columns, so no answer comes whole from a cache."""
-    queries = {}
+    count, queries = min(count, 4 * math.comb(n_columns, 2)), {}  # A quarter are pairs.
     while len(queries) < count:
         x, y, *z = rng.choice(n_columns, 2 + len(queries) % 4, replace=False).tolist()
         queries.setdefault(frozenset([x, y, *z]), (x, y, z))
