@@ -1,7 +1,8 @@
 """Partly directed acyclic graphs, and PC's rules for directing their edges."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from gsquare.graph.knowledge import Constraints
 
@@ -9,6 +10,8 @@ TAIL, ARROW, CIRCLE = -1, 1, 2
 Marks = list[dict[int, int]]  # `marks[a][b]` is the mark at a on the edge between a and b.
 Triple = tuple[int, int, int]
 Reason = tuple[str, tuple[int, ...]]  # A sentence, and the nodes whose names fill its blanks.
+_COLLIDER = "{} → {} ← {} is a collider"
+_ADDED_COLLIDER = "the tests fit no DAG, and the collider {} → {} ← {} was added to make one"
 
 
 class Pattern:
@@ -38,6 +41,12 @@ class Pattern:
         """Turn a — b into a → b if that is allowed, and say whether it was done."""
         if b not in self.undirected[a] or not self.allows(a, b):
             return False
+        return self.force(a, b, reason)
+
+    def force(self, a: int, b: int, reason: Reason) -> bool:
+        """`direct` without the search for a cycle, for an arc of a known DAG."""
+        if b not in self.undirected[a]:
+            return False
         self.undirected[a].remove(b)
         self.undirected[b].remove(a)
         self.children[a].add(b)
@@ -60,7 +69,12 @@ def unshielded(around: list[set[int]], neighbours: list[set[int]]) -> Iterator[T
 
 
 def orient(neighbours: list[set[int]], colliders: Iterable[Triple], known: Constraints) -> Pattern:
-    """Direct edges by knowledge, then by `colliders` (earlier ones win), then by Meek's rules."""
+    """Direct edges by knowledge, then by `colliders` (earlier ones win), then by Meek's rules.
+
+    Tests on a finite sample can contradict each other, so that no DAG has just those colliders.
+    The result is always the class of a DAG: one that keeps the arcs and adds few colliders.
+    """
+    colliders = list(colliders)
     pattern = Pattern(neighbours)
     for a, b, reason in known.directions(neighbours):
         if not pattern.direct(a, b, (reason, ())) and b in pattern.undirected[a]:
@@ -68,15 +82,52 @@ def orient(neighbours: list[set[int]], colliders: Iterable[Triple], known: Const
     for a, b, c in colliders:
         if b in neighbours[a] & neighbours[c] and pattern.allows(a, b) and pattern.allows(c, b):
             for end in a, c:
-                pattern.direct(end, b, ("{} → {} ← {} is a collider", (a, b, c)))
-    changed = True
-    while changed:
-        changed = False
-        for a, others in enumerate(pattern.undirected):
-            for b, rule in itertools.product(sorted(others), _MEEK_RULES):
-                if b in others and (found := rule(pattern, a, b)):
-                    changed |= pattern.direct(a, b, found)
+                pattern.direct(end, b, (_COLLIDER, (a, b, c)))
+    _apply_meek_rules(pattern, pattern.direct)
+    valid = class_of(parents_under(causal_order(pattern), neighbours), known)
+    found = {(end, b) for a, b, c in colliders for end in (a, c)}
+    for arc, (text, nodes) in valid.reasons.items():
+        if text == _COLLIDER and arc in found:
+            valid.reasons[arc] = pattern.reasons.get(arc, (text, nodes))
+        elif text == _COLLIDER:
+            valid.reasons[arc] = pattern.reasons.get(arc, (_ADDED_COLLIDER, nodes))
+    return valid
+
+
+def class_of(parents: Sequence[set[int]], known: Constraints) -> Pattern:
+    """The arcs shared by all DAGs that are equivalent to this one and, like it, obey `known`."""
+    neighbours = [set(each) for each in parents]
+    for b, members in enumerate(parents):
+        for a in members:
+            neighbours[a].add(b)
+    pattern = Pattern(neighbours)
+    for a, b, reason in known.directions(neighbours):
+        pattern.force(a, b, (reason, ()))
+    for b, members in enumerate(parents):
+        for a in members if len(members) > 1 else ():
+            c = next((c for c in members if c != a and c not in neighbours[a]), None)
+            if c is not None:
+                pattern.force(a, b, (_COLLIDER, (min(a, c), b, max(a, c))))
+    _apply_meek_rules(pattern, pattern.force)
     return pattern
+
+
+def _apply_meek_rules(pattern: Pattern, direct: Callable[[int, int, Reason], bool]) -> None:
+    """Apply the rules until none fits, looking again only at the edges near a new arc."""
+    undirected, parents = pattern.undirected, pattern.parents
+    waiting = deque(node for node, others in enumerate(undirected) if others)
+    queued = set(waiting)
+    while waiting:
+        queued.remove(node := waiting.popleft())
+        for other in sorted(undirected[node]):
+            for a, b in (node, other), (other, node):
+                rules = _MEEK_RULES if parents[a] or parents[b] else ()
+                found = next(filter(None, (rule(pattern, a, b) for rule in rules)), None)
+                if found and direct(a, b, found):
+                    near = {v for v in (a, b, *pattern.children[b]) if undirected[v]} - queued
+                    waiting += sorted(near)
+                    queued |= near
+                    break
 
 
 def _no_new_collider(pattern: Pattern, a: int, b: int) -> Reason | None:
@@ -119,21 +170,32 @@ def causal_order(pattern: Pattern) -> list[int]:
     """
     left, order = set(range(len(pattern.neighbours))), []
 
+    costs: dict[int, int] = {}  # A node's changes only when a neighbour is peeled.
+
+    def peel(node: int) -> None:
+        left.remove(node)
+        order.append(node)
+        for other in pattern.neighbours[node]:
+            costs.pop(other, None)
+
     def new_colliders(node: int) -> int:
+        if node in costs:
+            return costs[node]
         around = pattern.neighbours[node] & left
         undirected = pattern.undirected[node] & left
-        return sum(len(around - pattern.neighbours[other]) - 1 for other in undirected)
+        costs[node] = sum(
+            len(around) - len(around & pattern.neighbours[other]) - 1 for other in undirected
+        )
+        return costs[node]
 
     while left:
         before = len(left)
         for node in sorted(left, reverse=True):
             if left.isdisjoint(pattern.children[node]) and not new_colliders(node):
-                left.remove(node)
-                order.append(node)
+                peel(node)
         if len(left) == before:
             sinks = (node for node in sorted(left) if left.isdisjoint(pattern.children[node]))
-            order.append(min(sinks, key=new_colliders))
-            left.remove(order[-1])
+            peel(min(sinks, key=new_colliders))
     return order[::-1]
 
 

@@ -7,13 +7,17 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 
 from gsquare.graph.cpdag import ARROW, CIRCLE, TAIL, Reason, Triple
-from gsquare.graph.knowledge import Constraints
+from gsquare.graph.knowledge import Constraints, Flags
 
 Step = tuple[int, int]
 
 
 class PAG:
-    """`marks[a][b]` is the mark at a on the edge between a and b. Only circles ever change."""
+    """`marks[a][b]` is the mark at a on the edge between a and b. Only circles ever change.
+
+    Tests on a finite sample can contradict each other. A mark that would keep the graph from being
+    ancestral is refused, so the earlier evidence wins and the circle stays.
+    """
 
     def __init__(
         self, neighbours: list[set[int]], separator: Callable[[int, int], Sequence[int] | None]
@@ -21,6 +25,7 @@ class PAG:
         self.marks = [dict.fromkeys(sorted(around), CIRCLE) for around in neighbours]
         self.separator = separator
         self.reasons: dict[tuple[int, int], Reason] = {}
+        self.forbidden: Flags | None = None  # [a, b]: no directed path may run from a to b.
 
     def edge(self, a: int, b: int) -> tuple[int, int] | None:
         """The marks at a and at b."""
@@ -34,9 +39,41 @@ class PAG:
         return a != b and b not in self.marks[a] and self.separator(a, b) is not None
 
     def settle(self, a: int, b: int, mark: int, reason: Reason) -> None:
-        if self.marks[a][b] == CIRCLE:
+        if self.marks[a][b] == CIRCLE and self._allows(a, b, mark):
             self.marks[a][b] = mark
             self.reasons[b, a] = reason
+
+    def direct(self, a: int, b: int, reason: Reason) -> None:
+        """Make the edge a → b. A tail alone would claim selection bias, so it comes second."""
+        self.settle(b, a, ARROW, reason)
+        if self.marks[b][a] == ARROW:
+            self.settle(a, b, TAIL, reason)
+
+    def _allows(self, a: int, b: int, mark: int) -> bool:
+        far = self.marks[b][a]
+        if mark == TAIL:
+            if far == ARROW:
+                return self._allows_arc(a, b)
+            return not (self.into(a) or (far == TAIL and self.into(b)))
+        if any(self.edge(a, c) == (TAIL, TAIL) for c in self.marks[a]):
+            return False
+        return b not in self._along(a, (TAIL, ARROW)) and (far != TAIL or self._allows_arc(b, a))
+
+    def _allows_arc(self, a: int, b: int) -> bool:
+        """Whether a → b makes no node an ancestor of one that it is known not to cause."""
+        above, below = self._along(a, (ARROW, TAIL)), self._along(b, (TAIL, ARROW))
+        if any(not below.isdisjoint(self.into(node)) for node in above):
+            return False
+        return self.forbidden is None or not self.forbidden[list(above)][:, list(below)].any()
+
+    def _along(self, start: int, marks: tuple[int, int]) -> set[int]:
+        """`start`, and the nodes that edges with these marks lead to from it."""
+        seen, waiting = {start}, [start]
+        for node in waiting:
+            new = [c for c in self.marks[node] if c not in seen and self.edge(node, c) == marks]
+            seen.update(new)
+            waiting += new
+        return seen
 
     def could_lead(self, a: int, b: int) -> bool:
         """Whether the edge could be a → b."""
@@ -60,12 +97,16 @@ class PAG:
 
 
 def orient_pag(pag: PAG, colliders: Iterable[Triple], known: Constraints) -> None:
+    """Set the marks by knowledge, then by `colliders` (earlier ones win), then by the rules."""
     for a, b, reason in known.directions([set(marks) for marks in pag.marks]):
         pag.settle(b, a, ARROW, (reason, ()))
         if known.required[a, b]:
             pag.settle(a, b, TAIL, (reason, ()))
+        elif pag.marks[b][a] != ARROW:  # b may not cause a, yet required edges lead from b to a.
+            del pag.marks[a][b], pag.marks[b][a]
+    pag.forbidden = known.forbidden if known.forbidden.any() else None
     for a, b, c in colliders:
-        for end in a, c:
+        for end in (a, c) if a in pag.marks[b] and c in pag.marks[b] else ():
             pag.settle(b, end, ARROW, ("{} → {} ← {} is a collider", (a, b, c)))
     # Tails are sought only when no arrowhead is left to find: their rules assume as much.
     while any(_apply(pag, rules) for rules in RULES):
@@ -87,8 +128,7 @@ def rule_1_no_new_collider(pag: PAG, a: int, b: int) -> None:
     for c in pag.into(a):
         if pag.apart(c, b):
             reason = "an arrowhead would make a collider with {} (rule 1)", (c,)
-            pag.settle(a, b, TAIL, reason)
-            pag.settle(b, a, ARROW, reason)
+            pag.direct(a, b, reason)
 
 
 def rule_2_no_cycle(pag: PAG, a: int, b: int) -> None:
@@ -115,11 +155,11 @@ def rule_4_discriminating_path(pag: PAG, a: int, b: int) -> None:
         for d in pag.into(node):
             if pag.apart(d, b):
                 reason = "a discriminating path runs from {} (rule 4)", (d,)
-                collider = a not in (pag.separator(d, b) or ())
-                pag.settle(a, b, ARROW if collider else TAIL, reason)
-                pag.settle(b, a, ARROW, reason)
-                if collider:
-                    pag.settle(a, start[node], ARROW, reason)
+                if a in (pag.separator(d, b) or ()):
+                    pag.direct(a, b, reason)
+                else:
+                    for end, other in (a, b), (b, a), (a, start[node]):
+                        pag.settle(end, other, ARROW, reason)
                 return
             if d not in start and pag.marks[d][node] == ARROW and pag.edge(d, b) == (TAIL, ARROW):
                 start[d] = start[node]
