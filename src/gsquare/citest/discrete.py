@@ -22,6 +22,7 @@ from gsquare.citest.options import (
     Statistic,
     SupportOption,
 )
+from gsquare.citest.outcomes import Outcomes
 from gsquare.citest.queries import Labelled, NamedQuery, Queries, Query, resolve, resolve_all
 from gsquare.citest.result import Result, Results, result_from, results_from
 from gsquare.citest.tester import Tester
@@ -147,9 +148,13 @@ class CITest:
 
     def pvalue_at(self, x: int, y: int, z: Sequence[int]) -> float:
         """The p-value for the columns at these positions, whatever their labels."""
+        return math.exp(self.outcome_at(x, y, z).log_p.item())
+
+    def outcome_at(self, x: int, y: int, z: Sequence[int]) -> Outcomes:
+        """The outcome behind `pvalue_at`, which this thread's next call may overwrite."""
         if len(self._all_positions.intersection((x, y, *z))) < len(z) + 2:
             Names(range(len(self.columns))).find_disjoint(x=x, y=y, z=z)  # Names the fault.
-        return math.exp(self._single.test_one(((x,), (y,), z), _LOG_UNDERFLOW).log_p.item())
+        return self._single.test_one(((x,), (y,), z), _LOG_UNDERFLOW)
 
     @functools.cached_property
     def _all_positions(self) -> frozenset[int]:
@@ -157,7 +162,11 @@ class CITest:
 
     def test(self, x: Columns, y: Columns, z: Columns = None) -> Result:
         """The full result. x and y may each be a list of columns, taken jointly."""
-        return result_from(self._single.test_one(resolve(self.columns, x, y, z)))
+        return self.result_at(resolve(self.columns, x, y, z))
+
+    def result_at(self, query: Query) -> Result:
+        """The full result for a query that is already resolved to positions."""
+        return result_from(self._single.test_one(query))
 
     def test_many(self, queries: Iterable[NamedQuery]) -> Results:
         """Test each (x, y) or (x, y, z), on all threads."""

@@ -1,5 +1,6 @@
 """gsquare as `indep_test` in causal-learn's `pc`, `fci`, `cdnod` and `fas`."""
 
+import math
 import os
 from collections.abc import Hashable, Iterable
 from typing import Any, ClassVar, Self
@@ -8,6 +9,7 @@ from causallearn.utils.cit import CIT_Base, register_ci_test
 
 from gsquare.citest.discrete import CITest
 from gsquare.citest.mixed import DiscCITest
+from gsquare.citest.power import Power
 from gsquare.plugins.pvalue_file import PValueFile
 
 __all__ = ["DiscGSquare", "GSquare"]
@@ -17,6 +19,9 @@ _MOST_REMEMBERED = 1 << 17
 
 class GSquare(CIT_Base):  # type: ignore[misc]
     """`CITest` for causal-learn: `pc(data, 0.05, indep_test=GSquare)`, or `"gsquare"`.
+
+    With the default test, a query that could not have seen the pair's dependence gets the pair's
+    p-value with nothing given, so that the host keeps the edge.
 
     Args:
         data: The table. Columns are always addressed by position.
@@ -39,6 +44,7 @@ class GSquare(CIT_Base):  # type: ignore[misc]
             raise ValueError("causal-learn makes every column a node: pass weights as an array.")
         options.pop("node_names", None)  # cdnod passes it on instead of using it.
         self.test = self._test_type(data, **options)
+        self._power = Power(self.test) if self.test.options.combined else None
         self._file, self.names = None, self.test.names
         self._answers: dict[tuple[int, ...], float] = {}
         if cache_path is not None:
@@ -52,7 +58,12 @@ class GSquare(CIT_Base):  # type: ignore[misc]
         query = (int(X), int(Y), *given) if X < Y else (int(Y), int(X), *given)
         pvalue = self._answers.get(query)
         if pvalue is None:
-            pvalue = self.test.pvalue_at(query[0], query[1], given)
+            outcome = self.test.outcome_at(query[0], query[1], given)
+            log_p = outcome.log_p.item()
+            if self._power:
+                informative = outcome.n_informative.item()
+                log_p = self._power.for_host(query[0], query[1], given, log_p, informative)
+            pvalue = math.exp(log_p)
             if self._file:
                 self._file.append(query, pvalue)
             elif len(self._answers) >= _MOST_REMEMBERED:

@@ -6,6 +6,8 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from gsquare.citest.mixed import suitable_test
+from gsquare.citest.power import Power
+from gsquare.citest.queries import resolve
 from gsquare.citest.result import Result
 
 __all__ = ["GSquare"]
@@ -17,6 +19,9 @@ class GSquare:
     pgmpy reads `p_value_`, `statistic_`, `dof_` and `effect_size_` after a call. Its threads share
     one instance, so each thread sees those of its own last call.
 
+    With the default test, a query that could not have seen the pair's dependence gets the pair's
+    result with nothing given, so that the host keeps the edge.
+
     Args:
         data: The table. Continuous columns are binned.
         **options: Those of `CITest` and `DiscCITest`.
@@ -24,13 +29,13 @@ class GSquare:
 
     def __init__(self, data: Any, **options: Any) -> None:
         self.data, self.test = data, suitable_test(data, **options)
-        self._last = threading.local()
+        self._last, self._power = threading.local(), Power(self.test)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"data": self.data, "test": self.test}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _last=threading.local())
+        vars(self).update(state, _last=threading.local(), _power=Power(state["test"]))
 
     def is_independent(
         self,
@@ -47,7 +52,13 @@ class GSquare:
 
     def run_test(self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = ()) -> tuple[float, float]:
         """The statistic and the p-value."""
-        result = self._last.result = self.test.test(X, Y, Z)
+        xs, ys, z = query = resolve(self.test.columns, X, Y, Z)
+        result = self.test.result_at(query)
+        if self.test.options.combined and len(xs) == len(ys) == 1:
+            log_p = result.log_pvalue
+            if self._power.for_host(xs[0], ys[0], z, log_p, result.n_informative) < log_p:
+                result = self.test.test(X, Y)
+        self._last.result = result
         return result.statistic, result.pvalue
 
     @property

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gsquare._jit import Floats, Ints
+from gsquare.citest.outcomes import Outcomes
 from gsquare.citest.queries import Queries
 from gsquare.discovery.constraint.skeleton import Skeleton
 from gsquare.discovery.problem import Problem
@@ -13,10 +14,14 @@ _PAIRS_A_BATCH = 1 << 17
 def screen(problem: Problem, xs: Ints | int, ys: Ints) -> tuple[Floats, Floats]:
     """Each pair's ln p, and a strength to rank the pairs by."""
     outcomes = problem.tester.test(Queries.pairs(xs, ys), problem.log_alpha)
+    return outcomes.log_p, _strength(outcomes)
+
+
+def _strength(outcomes: Outcomes) -> Floats:
     # Rounded, so that strengths which are equal in theory tie whatever the order of the sums.
     strength = (outcomes.statistic - outcomes.dof).astype(np.float32)
     strength[np.isnan(strength)] = 0  # A function gives no statistic.
-    return outcomes.log_p, strength.astype(np.float64)
+    return strength.astype(np.float64)
 
 
 def screen_pairs(problem: Problem) -> tuple[Problem, Skeleton]:
@@ -26,11 +31,19 @@ def screen_pairs(problem: Problem) -> tuple[Problem, Skeleton]:
     """
     forbidden = problem.constraints.forbidden
     log_p, strength = np.full(forbidden.shape, np.nan), np.zeros(forbidden.shape)
+    untested = np.zeros_like(forbidden)
     xs, ys = np.nonzero(np.triu(~(forbidden & forbidden.T), 1))
     for start in range(0, len(xs), _PAIRS_A_BATCH):
         x, y = xs[start : start + _PAIRS_A_BATCH], ys[start : start + _PAIRS_A_BATCH]
-        log_p[x, y], strength[x, y] = log_p[y, x], strength[y, x] = screen(problem, x, y)
+        outcomes = problem.tester.test(Queries.pairs(x, y), problem.log_alpha)
+        log_p[x, y] = log_p[y, x] = outcomes.log_p
+        strength[x, y] = strength[y, x] = _strength(outcomes)
+        if problem.test:
+            empty = (outcomes.n_informative == 0) & (outcomes.log_p == 0)
+            untested[x[empty], y[empty]] = untested[y[empty], x[empty]] = True
         problem.report("Pairs", start + len(x), len(xs))
     order = np.argsort(-strength.sum(axis=1).astype(np.float32), kind="stable")
     problem, grid = problem.among(order), np.ix_(order, order)
-    return problem, Skeleton(log_p[grid], strength[grid], problem.log_alpha, problem.constraints)
+    return problem, Skeleton(
+        log_p[grid], strength[grid], problem.log_alpha, problem.constraints, untested[grid]
+    )

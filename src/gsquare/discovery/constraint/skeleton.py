@@ -8,7 +8,7 @@ import numpy as np
 
 from gsquare._jit import Floats, Ints
 from gsquare.discovery.problem import Question
-from gsquare.graph.knowledge import Constraints
+from gsquare.graph.knowledge import Constraints, Flags
 
 
 class Skeleton:
@@ -17,14 +17,22 @@ class Skeleton:
     Attributes:
         log_p: For each pair, ln p of the test that came closest to separating it; NaN if none ran.
         dependent: The pairs that are dependent with nothing given, or were not tested.
+        untested: The pairs never observed together, or with an end that is constant when they are.
+            They have no edge, but nothing separated them.
         barred: The pairs that must stay apart, whatever later phases find.
         likely: For each node, all nodes from the most dependent on it to the least.
         remarks: What is special about a pair, for `Graph.explain`.
     """
 
     def __init__(
-        self, log_p: Floats, strength: Floats, log_alpha: float, known: Constraints
+        self,
+        log_p: Floats,
+        strength: Floats,
+        log_alpha: float,
+        known: Constraints,
+        untested: Flags | None = None,
     ) -> None:
+        self.untested = np.zeros(log_p.shape, np.bool_) if untested is None else untested
         self.log_p, self.log_alpha, self.dependent = log_p, log_alpha, ~(log_p > log_alpha)
         self.barred = known.forbidden & known.forbidden.T | np.eye(len(log_p), dtype=np.bool_)
         self.adjacent = self.dependent & ~self.barred | known.required | known.required.T
@@ -56,7 +64,8 @@ class Skeleton:
 
     def separator(self, a: int, b: int) -> Sequence[int] | None:
         """The set that separated two nodes, or None if none did."""
-        return self.given(a, b) if self.log_p[a, b] > self.log_alpha else None
+        separated = self.log_p[a, b] > self.log_alpha and not self.untested[a, b]
+        return self.given(a, b) if separated else None
 
     def removable(self, known: Constraints) -> Ints:
         """The edges that are not required."""
