@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from gsquare._jit import Ints
-from gsquare.discovery.constraint.screening import screen
+from gsquare.citest.discrete import CITest
+from gsquare.citest.power import Power, Powered, reads_by_blocks
+from gsquare.discovery.constraint.selection import Selection, dependent_on
 from gsquare.discovery.constraint.skeleton import Skeleton
 from gsquare.discovery.constraint.stable import thin
 from gsquare.discovery.problem import Problem, pose
-
-_MOST_CANDIDATES = 4000
 
 
 def find_neighbours(
@@ -22,10 +22,7 @@ def find_neighbours(
 
     Also returns the separating sets that are not empty.
     """
-    log_p, strength = screen(problem, target, candidates)
-    order = np.argsort(-strength, kind="stable")
-    nodes = np.array([target, *candidates[order[log_p[order] <= problem.log_alpha]]])
-    nodes = nodes[: _MOST_CANDIDATES + 1]
+    nodes = np.array([target, *dependent_on(problem, target, candidates)])
     size = len(nodes)
     local, blank = problem.among(nodes), np.zeros((size, size))
     skeleton = Skeleton(blank - np.inf, blank, local.log_alpha, local.constraints)
@@ -66,6 +63,42 @@ def markov_blanket(
     columns = problem.columns
     problem = replace(problem, alpha=problem.alpha / max(len(columns) - 1, 1))
     centre = columns.tolist().index(problem.names.find(target))
+    test = problem.test
+    members = _selected(problem, test, centre) if test else _exhaustive(problem, centre)
+    return [problem.labels[node] for node in members]
+
+
+def _selected(problem: Problem, test: CITest, centre: int) -> list[int]:
+    """The blanket from data, by a bounded number of tests for each column."""
+    ranker = problem.tester if reads_by_blocks(test) else problem.plain_g2(test)
+    guarded = problem.tester, Power(test), problem.columns, problem.log_alpha
+    # A near-copy of a member adds nothing to the blanket, so it is not protected on the way in.
+    forward, backward = Powered(*guarded, redundant=False), Powered(*guarded)
+    selection = Selection(problem, centre, ranker, forward, backward)
+    nodes = np.arange(len(problem.columns))
+    neighbours = selection.neighbours(np.delete(nodes, centre))
+    others = np.delete(nodes, [centre, *neighbours])
+    # A spouse becomes dependent once the child that it shares with the target is given.
+    questions = [
+        (centre, spouse, [*given, child])
+        for child in (neighbours if len(others) else ())
+        for spouse in dependent_on(problem, child, others)
+        if child not in (given := selection.separators.get(spouse, ()))
+        if len(given) < problem.max_depth
+    ]
+    log_p, spouses = problem.log_pvalues(questions), list[int]()
+    for i in np.argsort(log_p, kind="stable").tolist():
+        _, spouse, (*_, child) = questions[i]
+        candidate = log_p[i] <= problem.log_alpha and spouse not in spouses
+        if candidate and selection.admits(spouse, neighbours + spouses, [child]):
+            spouses.append(spouse)
+    # A descendant passes for a neighbour until the spouses are given too.
+    return selection.prune(neighbours, spouses) + spouses
+
+
+def _exhaustive(problem: Problem, centre: int) -> list[int]:
+    """The blanket from a function, by every subset of neighbours: exact if the function is."""
+    columns = problem.columns
 
     def around(node: int) -> tuple[list[int], dict[int, Sequence[int]]]:
         return find_neighbours(problem, node, np.delete(np.arange(len(columns)), node))
@@ -93,4 +126,4 @@ def markov_blanket(
     ]
     answers = zip(questions, problem.log_pvalues(questions), strict=True)
     spouses = [spouse for (_, spouse, _), log_p in answers if log_p <= problem.log_alpha]
-    return [problem.names.labels[columns[node]] for node in dict.fromkeys(neighbours + spouses)]
+    return list(dict.fromkeys(neighbours + spouses))
