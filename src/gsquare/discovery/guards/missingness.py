@@ -2,7 +2,8 @@
 
 Dropping incomplete rows selects on whatever drives the missingness. If that is a common effect of
 X and Y, they look dependent. Weighting each complete row by the inverse of its chance of being
-complete undoes the selection, provided that no column drives its own missingness.
+complete undoes the selection, provided that no column drives its own missingness. That chance is
+not the product of each column's own, as whole sections of a form are skipped together.
 """
 
 import functools
@@ -17,11 +18,11 @@ from gsquare._names import Names
 from gsquare.citest.discrete import CITest
 from gsquare.citest.engines.factory import make_tester
 from gsquare.citest.options import Options
-from gsquare.citest.tester import FunctionTester
+from gsquare.citest.tester import FunctionTester, Renumbered
 from gsquare.data.columns import MISSING, Column
 from gsquare.data.groups import number, sums
 from gsquare.data.table import Table
-from gsquare.discovery.constraint.blanket import find_neighbours
+from gsquare.discovery.constraint.selection import Selection
 from gsquare.discovery.constraint.skeleton import Skeleton
 from gsquare.discovery.constraint.stable import Shortcuts, thin
 from gsquare.discovery.problem import Problem
@@ -63,7 +64,7 @@ class Reweighted:
     """
 
     def __init__(self, problem: Problem, test: CITest) -> None:
-        size = len(problem.columns)
+        size, self._log_alpha = len(problem.columns), problem.log_alpha
         gappy = np.flatnonzero(test.counter.data.drops_rows[problem.columns]).tolist()
         self._indicator = {node: size + i for i, node in enumerate(gappy)}
         self._columns = np.append(problem.columns, list(self._indicator.values()))
@@ -76,8 +77,13 @@ class Reweighted:
             alpha=problem.alpha / (len(gappy) * size),  # So that chance seldom names a driver.
             knowledge=Knowledge(),
         )
+        ranker = Renumbered(
+            make_tester(self._counter, Options("g2", "chi2", n_jobs=1)), self._columns
+        )
         found = {
-            node: find_neighbours(about, indicator, np.delete(np.arange(size), node))[0]
+            node: Selection(about, indicator, ranker, about.tester, about.tester).neighbours(
+                np.delete(np.arange(size), node)
+            )
             for node, indicator in self._indicator.items()
         }
         self.drivers = {node: drivers for node, drivers in found.items() if drivers}
@@ -97,19 +103,40 @@ class Reweighted:
             return -math.inf  # Such selection is harmless, so the plain test's verdict stands.
         nodes = [x, y, *z, *sorted(drivers.difference([x, y, *z]))]
         codes, counts = self._occurring(nodes)
-        weights = np.ones(len(counts))
-        for node in self.drivers.keys() & nodes:
-            weights /= self._chance_seen(node, codes[:, list(map(nodes.index, self.drivers[node]))])
+        plain = counts.astype(np.float64)
+        if _rao_scott(codes[:, : 2 + len(z)], plain, plain) > self._log_alpha:
+            return -math.inf  # These rows and bins miss the dependence even without the weights.
+        weights = 1 / self._chance_complete(nodes, codes)
         return _rao_scott(codes[:, : 2 + len(z)], counts * weights, counts * weights**2)
 
     def _occurring(self, nodes: list[int]) -> tuple[Ints, Ints]:
         return self._counter.occurring(self._columns[nodes].tolist())
 
-    def _chance_seen(self, node: int, driver_codes: Ints) -> Floats:
-        indicator = self._indicator[node]
-        codes, counts = self._occurring([indicator, *self.drivers[node]])
-        seen = codes[:, 0] == self._counter.data.levels(indicator).index(0)
-        groups = number(np.vstack([codes[:, 1:], driver_codes]))
+    def _chance_complete(self, nodes: list[int], codes: Ints) -> Floats:
+        """The chance that a row with these codes is complete, by the chain rule over the nodes.
+
+        A driver with gaps comes before what it drives, and is given only once it is seen.
+        """
+        drivers, chance = self.drivers_of(nodes), np.ones(len(codes))
+        gappy = sorted(self.drivers.keys() & nodes, key=lambda v: (len(self.drivers_of([v])), v))
+        for i, node in enumerate(gappy):
+            given = [d for d in drivers if d in self.drivers[node] or d not in gappy[i:]]
+            chance *= self._chance_seen(
+                node, gappy[:i], given, codes[:, list(map(nodes.index, given))]
+            )
+        return chance
+
+    def _chance_seen(
+        self, node: int, earlier: list[int], given: list[int], driver_codes: Ints
+    ) -> Floats:
+        indicators = [self._indicator[each] for each in (node, *earlier)]
+        codes, counts = self._occurring([*indicators, *given])
+        present = codes[:, : len(indicators)] == [
+            self._counter.data.levels(j).index(0) for j in indicators
+        ]
+        rows = present[:, 1:].all(axis=1)
+        codes, counts, seen = codes[rows, len(indicators) :], counts[rows], present[rows, 0]
+        groups = number(np.vstack([codes, driver_codes]))
         known, asked = groups[: len(codes)], groups[len(codes) :]
         return (sums(known, counts * seen) / sums(known, counts))[asked]
 
