@@ -15,6 +15,11 @@ def true_cpdag(dag):
     return dag2cpdag(theirs).graph
 
 
+def false_arrowheads(marks, truth):
+    """How many arrowheads the true graph lacks, on any edge, and how many there are in all."""
+    return int(((marks == 1) & (truth != 1)).sum()), int((marks == 1).sum())
+
+
 def errors(marks, truth):
     """Pairs whose edge differs in any way (SHD) for each true edge, and the skeleton's F1."""
     wrong = np.triu((marks != truth) | (marks.T != truth.T)).sum()

@@ -1,5 +1,6 @@
 """Other libraries' searches. Each takes a frame of categoricals and returns (seconds, marks).
 
+andrey's searches and bnlearn's tabu also take a frame of numbers, with a linear model.
 The time leaves out imports, and any conversion to the form that the library needs.
 """
 
@@ -13,6 +14,7 @@ import signal
 import subprocess
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +22,11 @@ import numpy as np
 MOST_BYTES = 8 << 30
 
 
-def run_r(script, frame):
-    """What `script` prints, with bnlearn loaded and `frame` as the factors in `data`."""
+def run_r(script, frame, kind="factor"):
+    """What `script` prints, with bnlearn loaded and `frame` as `data`, of that `kind`."""
     with tempfile.TemporaryDirectory() as folder:
         frame.to_csv(Path(folder, "data.csv"), index=False)
-        start = 'library(bnlearn); data <- read.csv("data.csv", colClasses = "factor")\n'
+        start = f'library(bnlearn); data <- read.csv("data.csv", colClasses = "{kind}")\n'
         Path(folder, "run.R").write_text(start + script)
         return subprocess.check_output(["Rscript", "run.R"], cwd=folder, text=True)
 
@@ -104,6 +106,54 @@ def bnlearn_pc(frame):
     script = 'file.create(Sys.getenv("STARTED")) -> ok\n'
     script += 'cat(system.time(suppressWarnings(pc.stable(data, test = "mi")))[["elapsed"]])'
     return float(run_r(script, _varying(frame))), None
+
+
+def is_categorical(frame):
+    return all(dtype == "category" for dtype in frame.dtypes)
+
+
+def bnlearn_tabu(frame):
+    """With bnlearn's default score, BIC: multinomial for categories and Gaussian for numbers."""
+    data = _varying(frame)
+    script = """
+        if (nzchar(Sys.getenv("STARTED"))) file.create(Sys.getenv("STARTED")) -> ok
+        cat(system.time(dag <- suppressWarnings(tabu(data)))[["elapsed"]], t(amat(cpdag(dag))))
+    """
+    elapsed, *cells = run_r(script, data, "factor" if is_categorical(data) else "numeric").split()
+    linked = np.array(cells, int).reshape(data.shape[1], -1) > 0
+    arcs, undirected = (
+        data.columns.to_numpy()[np.argwhere(linked & way)] for way in (~linked.T, linked.T)
+    )
+    return float(elapsed), _marks(frame.columns, arcs, undirected)
+
+
+def _andrey(name, frame, option, for_categories, for_numbers):
+    import andrey
+
+    varying, categorical = _varying(frame), is_categorical(frame)
+    data = codes(varying) if categorical else varying.to_numpy(float)
+    search, options = (
+        getattr(andrey, name),
+        {option: for_categories if categorical else for_numbers},
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*may be category codes")  # Scales are meant as numbers.
+        elapsed, found = timed(lambda: search(data, **options))
+    kept, marks = frame.columns.get_indexer(varying.columns), _marks(frame.columns, (), ())
+    marks[np.ix_(kept, kept)] = np.array([0, -1, 1, 2])[found.structure.to_numpy()]
+    return elapsed, marks
+
+
+def andrey_boss(frame):
+    return _andrey("boss", frame, "score_func", "local_score_BDeu", "local_score_BIC_from_cov")
+
+
+def andrey_ges(frame):
+    return _andrey("ges", frame, "score_func", "local_score_BDeu", "local_score_BIC_from_cov")
+
+
+def andrey_pc(frame):
+    return _andrey("pc", frame, "indep_test", "gsq", "fisherz")
 
 
 def _clock_started():
