@@ -91,6 +91,8 @@ class Record:
         forbidden, pvalue = self._constraints.forbidden, math.exp(self._skeleton.log_p[a, b])
         if forbidden[a, b] and forbidden[b, a]:
             return f"{start}: it is forbidden."
+        if self._skeleton.untested[a, b]:
+            return f"{start}: they could not be tested, as no rows show both of them varying."
         if pvalue > self._alpha:
             verdict = f"p = {pvalue:.3g} > {self._alpha:g}"
             return f"{start}: they are independent {self._given(a, b)} ({verdict})."
