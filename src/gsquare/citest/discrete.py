@@ -27,9 +27,12 @@ from gsquare.citest.queries import Labelled, NamedQuery, Queries, Query, resolve
 from gsquare.citest.result import Result, Results, result_from, results_from
 from gsquare.citest.tester import Tester
 from gsquare.counting.cache import CacheInfo
+from gsquare.counting.measurements import InMemory, InParts, Measurements
 from gsquare.data.columns import Column
 from gsquare.data.dataset import Dataset
+from gsquare.data.kinds import mostly_distinct
 from gsquare.data.order import with_order
+from gsquare.data.scales import Scale
 from gsquare.data.sources import is_table, read_column, read_table
 from gsquare.data.stored.lazy import LazyTable, open_table
 
@@ -115,6 +118,26 @@ class CITest:
     def tester(self) -> Tester:
         """Answers queries from `counter`."""
         return make_tester(self.counter, self.options)
+
+    @functools.cached_property
+    def measurements(self) -> Measurements:
+        """The columns as numbers, for regressions."""
+        return self._measure({}, self._data)
+
+    def _measure(self, scales: dict[int, Scale], values: Any) -> Measurements:
+        data, options = self.counter.data, self.options
+        if isinstance(data, Dataset):
+            return InMemory(data, scales, values, options.cache_bytes, options.threads)
+        return InParts(data, scales, values, options.threads)
+
+    @functools.cached_property
+    def identifiers(self) -> list[Hashable]:
+        """The columns that name the rows, or are free text, and so cannot be a cause or effect."""
+        data = self.counter.data
+        levels = data.sizes - data.has_missing
+        return [
+            self.names[j] for j in np.flatnonzero(mostly_distinct(levels, data.observed_weights))
+        ]
 
     @property
     def streaming_tester(self) -> Tester:

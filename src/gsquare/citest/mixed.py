@@ -22,9 +22,9 @@ from gsquare.citest.options import Options
 from gsquare.citest.queries import Query
 from gsquare.citest.support import Support
 from gsquare.citest.tester import Tester
-from gsquare.counting.measurements import InMemory, InParts, Measurements, standardised
+from gsquare.counting.measurements import Measurements, standardised
 from gsquare.data.dataset import Dataset
-from gsquare.data.kinds import MAX_CODES, Kind, find_continuous
+from gsquare.data.kinds import MAX_CODES, Kind, find_continuous, numbers_the_rows
 from gsquare.data.numbers import numeric_values
 from gsquare.data.order import with_order
 from gsquare.data.quantiles import summarise_columns
@@ -50,6 +50,7 @@ class _Continuous(NamedTuple):
     scales: dict[int, Scale]  # Empty if only the fixed bins are tested.
     values: Any  # A row for each, standardised unless for plain G²; or the table, if in parts.
     checksums: list[int]
+    row_numbers: list[Hashable]
 
 
 class DiscCITest(CITest):
@@ -113,10 +114,18 @@ class DiscCITest(CITest):
             values = np.array([standardised(table, j, scale) for j, scale in scales.items()])
         else:
             values = np.array([numeric_values(table.columns[j]) for j in scales])
+        named = {table.names.labels[j] for j in table.names.find_all(continuous)}
+        row_numbers = [
+            name
+            for name, each in zip(labels, summaries, strict=True)
+            if each.numbers_rows and name not in named
+        ]
         nominal = {table.names.labels[j] for j in table.names.find_all(categorical)}
         table = table.changed(bin_changes(fixed, nominal))
         binned = table if isinstance(table, LazyTable) else encode(table, settings)
-        self.__setstate__((binned, settings, _Continuous(cuts, n_bins, scales, values, checksums)))
+        self.__setstate__(
+            (binned, settings, _Continuous(cuts, n_bins, scales, values, checksums, row_numbers))
+        )
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._data, self.options, self._continuous
@@ -141,17 +150,22 @@ class DiscCITest(CITest):
 
     @functools.cached_property
     def measurements(self) -> Measurements:
-        """The columns as numbers, for regressions."""
-        (_, _, scales, values, _), options = self._continuous, self.options
-        if isinstance(data := self.counter.data, Dataset):
-            return InMemory(data, scales, values, options.cache_bytes, options.threads)
-        return InParts(data, scales, values, options.threads)
+        _, _, scales, values, *_ = self._continuous
+        if not scales:
+            return super().measurements
+        if not self.options.combined:  # Plain G² keeps the values as they were.
+            values = np.array(list(map(Scale.standardise, scales.values(), values)), np.float32)
+        return self._measure(scales, values)
+
+    @functools.cached_property
+    def identifiers(self) -> list[Hashable]:
+        return [*super().identifiers, *self._continuous.row_numbers]
 
     @functools.cached_property
     def _adaptive(self) -> "AdaptiveTester":
         from gsquare.citest.engines.adaptive import AdaptiveTester  # It needs much of scipy.
 
-        data, (_, n_bins, scales, values, _) = self.rows("Adaptive binning"), self._continuous
+        data, (_, n_bins, scales, values, *_) = self.rows("Adaptive binning"), self._continuous
         by_column = dict(zip(scales, values.astype(np.float64, copy=False), strict=True))
         fixed = make_tester(self.counter, self.options)
         return AdaptiveTester(data, fixed, by_column, n_bins, self.options)
@@ -178,7 +192,7 @@ class DiscCITest(CITest):
         return {name: len(cuts) + 1 for name, cuts in self.cut_points.items()}
 
     def fingerprint(self) -> tuple[str, dict[str, str]]:
-        (data, options), (cuts, n_bins, scales, values, checksums) = (
+        (data, options), (cuts, n_bins, scales, values, checksums, _) = (
             super().fingerprint(),
             self._continuous,
         )
@@ -195,6 +209,7 @@ class _Summary(NamedTuple):
     symmetric_cuts: Floats
     scale: Scale
     checksum: int  # Of the exact values, which the standardised ones round.
+    numbers_rows: bool
 
 
 def _shares(n_bins: int, weight: int) -> Floats:
@@ -203,7 +218,9 @@ def _shares(n_bins: int, weight: int) -> Floats:
 
 def _summarise(n_bins: int, values: Floats, totals: Ints) -> _Summary:
     cuts = cut_points(values, totals, n_bins), symmetric_cuts(values, totals, n_bins)
-    return _Summary(*cuts, scale_of(values, totals), zlib.crc32(values.data))
+    return _Summary(
+        *cuts, scale_of(values, totals), zlib.crc32(values.data), numbers_the_rows(values, totals)
+    )
 
 
 def _open(data: Any, options: dict[str, Any]) -> tuple[Table | LazyTable, Options]:

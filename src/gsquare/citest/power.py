@@ -35,6 +35,7 @@ _FEW_ROWS, _LITTLE_VARIATION = 0.25, 0.05
 _LITTLE_BETWEEN_BINS = 0.5
 # An excess of G² that a test all but surely finds: this, and so many null standard deviations.
 _SURE_EXCESS, _SURE_DEVIATIONS = 20, 4
+_ROWS_A_DOF = 10  # With fewer, a table counts as sparse.
 _LOG_PLAIN = math.log(1e-10)  # A weaker dependence may be chance, which is not worth protecting.
 _LOG_ADDS = math.log(0.01)  # About the chance that two near-copies both lose a true edge.
 _LOG_LEAST_ALPHA = math.log(1e-4)  # A host's α is unknown. Smaller p-values are not checked.
@@ -231,10 +232,16 @@ class Powered(Tester):
     """
 
     def __init__(
-        self, tester: Tester, power: Power, columns: Ints, log_alpha: float, redundant: bool = True
+        self,
+        tester: Tester,
+        power: Power,
+        columns: Ints,
+        log_alpha: float,
+        redundant: bool = True,
+        dense: bool = False,
     ) -> None:
         self._tester, self._power, self._columns = tester, power, columns
-        self._log_alpha, self._redundant = log_alpha, redundant
+        self._log_alpha, self._redundant, self._dense = log_alpha, redundant, dense
 
     def test(self, queries: Queries, log_floor: float = FULL_RESULT) -> Outcomes:
         outcomes = self._tester.test(queries, log_floor)
@@ -260,6 +267,8 @@ class Powered(Tester):
                 queries[found].renumbered(self._columns),
                 Outcomes(outcomes.records[found]),
             )
-            found = found[self._power.underpowered(asked, answers, self._redundant)]
+            weak = (answers.dof * _ROWS_A_DOF > answers.n) & self._dense
+            weak[self._power.underpowered(asked, answers, self._redundant)] = True
+            found = found[weak]
             outcomes.log_p[found] = -math.inf
         return found

@@ -3,7 +3,6 @@
 import csv
 import dataclasses
 import functools
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,6 @@ from gsquare.cli.files import Dialect, read_file
 from gsquare.cli.labels import Spelling
 from gsquare.cli.output import Draw, as_text, encode, replace_file, scan_figure, with_named_marks
 from gsquare.data.codebook import Codebook
-from gsquare.data.kinds import Kind
 from gsquare.data.stored.lazy import LazyTable
 from gsquare.data.table import Table, check_width, load_table
 from gsquare.discovery.bootstrap import bootstrap
@@ -28,7 +26,7 @@ from gsquare.discovery.check import check_graph
 from gsquare.discovery.fci import fci
 from gsquare.discovery.pc import pc
 from gsquare.graph.files import read_dag, read_knowledge
-from gsquare.graph.graph import Findings, Graph
+from gsquare.graph.graph import Graph, listed
 
 Flags = dict[str, Any]
 _MOST_LISTED = 30
@@ -91,8 +89,8 @@ def load(flags: Flags, needed: Sequence[str] | None = None) -> CITest:
     remark(f"{test.n_rows:,} rows, {len(test.names):,} columns.")
     if not (isinstance(table, LazyTable) and table.wide):  # Those are yet to be read.
         _describe(test.counter.data)
-    for sentence in Findings(binned=test.binned).sentences():
-        remark(sentence)
+    if test.binned:
+        remark(f"Continuous: {listed(test.binned)}.")
     return test
 
 
@@ -113,9 +111,6 @@ def _describe(data: Codebook) -> None:
     names, gappy = data.names.labels, np.flatnonzero(data.has_missing).tolist()
     if listed := [f"{names[j]} ({data.totals_of(j)[-1]:,})" for j in gappy[:_MOST_LISTED]]:
         remark(f"Missing values: {', '.join(listed)}{', ...' if gappy[_MOST_LISTED:] else '.'}")
-    for name, kind, size in zip(names, data.kinds, data.sizes - data.has_missing, strict=True):
-        if kind is Kind.IDENTIFIER:
-            remark(f"{name} has {size:,} labels. If it is an identifier, --drop it.")
 
 
 def deliver(
@@ -135,9 +130,9 @@ def search(algorithm: Any, flags: Flags) -> None:
     if flags["bootstrap"]:
         test.rows("--bootstrap")  # Any refusal comes before the search.
     settings = {name: flags[name] for name in ("alpha", "max_depth", "repair")}
-    settings |= {"knowledge": knowledge, "progress": sys.stderr.isatty()}
+    settings |= {"knowledge": knowledge}
     graph = (pc if algorithm == "pc" else fci)(test, **settings)
-    for sentence in dataclasses.replace(graph.findings, binned=()).sentences():
+    for sentence in graph.notes[bool(test.binned) :]:
         remark(sentence)
     table = graph.to_frame()
     if flags["bootstrap"]:

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gsquare._jit import Floats, Ints
 from gsquare._names import Names
@@ -59,6 +60,12 @@ class Codebook:
     def totals_of(self, column: int) -> Ints:
         return self.totals[self.first_code[column] :][: self.sizes[column]]
 
+    @property
+    def observed_weights(self) -> Ints:
+        """`observed` for every column."""
+        dropped: Ints = self.totals[self.first_code + self.sizes - 1] * self.drops_rows
+        return self.total_weight - dropped
+
     def observed(self, column: int) -> int:
         """The total weight of the rows that tests of this column keep."""
         return int(self.totals_of(column)[: self.kept[column]].sum())
@@ -106,6 +113,11 @@ class Codebook:
         ranks = np.empty_like(keys)
         ranks[order] = np.arange(len(keys)) - self.first_code[column]
         return np.where(keys == MISSING, MISSING, ranks)
+
+    @property
+    def unordered(self) -> NDArray[np.bool_]:
+        """Which columns have no order, and enough levels for that to matter."""
+        return (np.maximum.reduceat(self.ranks, self.first_code) < 0) & (self.kept > 2)
 
     def levels(self, column: int) -> list[Any]:
         """The label of each code; None stands for missing."""

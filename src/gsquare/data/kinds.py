@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gsquare._jit import Floats
+from gsquare._jit import Floats, Ints
 from gsquare._names import Columns
 from gsquare.data.columns import MISSING, SMALL_CODES, ByteColumns, Column, Labels
 from gsquare.data.numbers import as_floats
@@ -62,9 +62,23 @@ def kind_of(profile: Profile, max_levels: float) -> Kind:
     if not profile.declared:
         if profile.numeric and (count > max_levels or profile.real_valued):
             return Kind.CONTINUOUS
-        if not profile.numeric and 2 * count > profile.observed > _SMALL_SAMPLE:
+        if not profile.numeric and mostly_distinct(count, profile.observed):
             return Kind.IDENTIFIER
     return Kind.ORDINAL if profile.ordered else Kind.NOMINAL
+
+
+def mostly_distinct(levels: Any, observed: Any) -> Any:
+    """Whether over half of the rows have a label of their own. It takes numbers or arrays."""
+    return (2 * levels > observed) & (observed > _SMALL_SAMPLE)
+
+
+def numbers_the_rows(values: Floats, totals: Ints) -> bool:
+    """Whether a column's spread is that of consecutive whole numbers, a few of them repeated."""
+    n, span = int(totals.sum()), float(np.ptp(values)) + 1 if len(values) else 0
+    if n <= _SMALL_SAMPLE or not 0.9 * n <= span <= 1.1 * n or (values % 1).any():
+        return False
+    places = totals.cumsum() / n - (values - values[0] + 1) / span
+    return bool(abs(places).max() <= min(0.1, abs(n - span) / n + 1e-9))
 
 
 def default_max_levels(total_weight: int) -> float:

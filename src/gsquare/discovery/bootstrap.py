@@ -63,7 +63,7 @@ def bootstrap(
     max_depth: int | None = None,
     knowledge: Knowledge | None = None,
     repair: bool = True,
-    progress: bool = False,
+    progress: bool | None = None,
     **options: Any,
 ) -> Stability:
     """Run a search on many random halves of the rows, and count its edges.
@@ -81,7 +81,7 @@ def bootstrap(
 
         def resample(generator: np.random.Generator) -> None:
             half = test.reweighted(generator.binomial(weights, 0.5))
-            marks = search(half, alpha, max_depth, knowledge, repair).marks
+            marks = search(half, alpha, max_depth, knowledge, repair, progress=False).marks
             with lock:
                 adjacent[marks != 0] += 1
                 directed[(marks == TAIL) & (marks.T == ARROW)] += 1

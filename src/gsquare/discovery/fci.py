@@ -4,12 +4,13 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from gsquare.discovery.adjacencies import find_adjacencies
+from gsquare.discovery.confounding import confirmed_colliders, remove_imitations, separators
 from gsquare.discovery.constraint.colliders import find_colliders
 from gsquare.discovery.constraint.possible_dsep import remove_by_possible_dsep
-from gsquare.discovery.constraint.screening import screen_pairs
 from gsquare.discovery.explanation import assemble
 from gsquare.discovery.problem import pose
 from gsquare.discovery.progress import reporter
+from gsquare.discovery.scored import can_score, learn_dag
 from gsquare.graph.graph import Graph
 from gsquare.graph.knowledge import Knowledge
 from gsquare.graph.pag import PAG, orient_pag
@@ -22,21 +23,30 @@ def fci(
     knowledge: Knowledge | None = None,
     repair: bool = True,
     *,
-    progress: bool = False,
+    progress: bool | None = None,
     names: Iterable[Hashable] | None = None,
     **options: Any,
 ) -> Graph:
     """Learn a partial ancestral graph (PAG), allowing for hidden common causes and selection.
 
-    The arguments are those of `pc`. `repair` covers copies and missing values, but uses no score:
-    that would take a hidden cause for missing edges.
+    The arguments are those of `pc`. Here, forbidding a → b means that a is no cause of b, whether
+    direct or indirect.
     """
     with reporter(progress) as report:
         problem = pose(data_or_test, names, options, alpha, max_depth, knowledge, report)
-        problem, skeleton = screen_pairs(problem)
-        # Pruning can be wrong under selection bias, so it waits until the sets grow costly.
-        skeleton, noticed = find_adjacencies(problem, skeleton, repair, prune_from=3)
-        skeleton = remove_by_possible_dsep(problem, skeleton)
-        pag = PAG(skeleton.neighbours(), skeleton.separator)
-        orient_pag(pag, find_colliders(problem, skeleton), problem.constraints)
-    return assemble(problem, skeleton, noticed, "pag", pag.marks, pag.reasons)
+        if repair and problem.test and can_score(problem):
+            problem, skeleton, noticed, dag = scored = learn_dag(problem, problem.test)
+            skeleton = remove_imitations(problem, skeleton)
+            separator = separators(scored, skeleton)
+            colliders = confirmed_colliders(scored, skeleton, separator)
+        else:
+            # Pruning can be wrong under selection bias, so it waits until the sets grow costly.
+            (problem, skeleton, noticed), dag = (
+                find_adjacencies(problem, repair, prune_from=3),
+                None,
+            )
+            skeleton = remove_by_possible_dsep(problem, skeleton)
+            separator, colliders = skeleton.separator, find_colliders(problem, skeleton)
+        pag = PAG(skeleton.neighbours(), separator)
+        orient_pag(pag, colliders, problem.constraints)
+    return assemble(problem, skeleton, noticed, dag, "pag", pag.marks, pag.reasons)

@@ -5,11 +5,11 @@ from typing import Any
 
 from gsquare.discovery.adjacencies import find_adjacencies
 from gsquare.discovery.constraint.colliders import find_colliders
-from gsquare.discovery.constraint.screening import screen_pairs
 from gsquare.discovery.explanation import assemble
 from gsquare.discovery.problem import pose
 from gsquare.discovery.progress import reporter
-from gsquare.graph.cpdag import orient
+from gsquare.discovery.scored import can_score, learn_dag
+from gsquare.graph.cpdag import class_of, orient
 from gsquare.graph.graph import Graph
 from gsquare.graph.knowledge import Knowledge
 
@@ -21,7 +21,7 @@ def pc(
     knowledge: Knowledge | None = None,
     repair: bool = True,
     *,
-    progress: bool = False,
+    progress: bool | None = None,
     names: Iterable[Hashable] | None = None,
     **options: Any,
 ) -> Graph:
@@ -30,22 +30,27 @@ def pc(
     Args:
         data_or_test: A table, a test, an `Oracle`, or any function `test(x, y, z)` that gives the
             p-value for the columns at those positions.
-        alpha: The level of each test. Smaller values give fewer edges.
+        alpha: The level of each test; the score charges −ln(alpha) for an edge.
+            Smaller values give fewer edges.
         max_depth: The largest conditioning set, in every phase.
         knowledge: Forbidden and required edges, and time tiers.
-        repair: Whether to mend the errors of the textbook algorithm: copies among the columns,
-            edges that missing values invent, and edges and colliders that fit the data badly.
-        progress: Whether to show a progress bar on stderr once a run takes over a second.
+        repair: Whether a score leads the search, with guards against copies, identifiers and
+            missing values. False gives the textbook PC-stable.
+        progress: Whether to show a progress bar on stderr once a run takes over a second. By
+            default it shows if stderr is a terminal.
         names: The columns' names, if given a function.
         **options: For the test, if given a table.
     """
     with reporter(progress) as report:
         problem = pose(data_or_test, names, options, alpha, max_depth, knowledge, report)
-        problem, skeleton = screen_pairs(problem)
-        skeleton, noticed = find_adjacencies(problem, skeleton, repair, prune_from=2)
-        cpdag = orient(
-            skeleton.neighbours(), find_colliders(problem, skeleton), problem.constraints
-        )
-        if repair:
-            skeleton, cpdag = repair_by_score(problem, skeleton, cpdag)
-    return assemble(problem, skeleton, noticed, "cpdag", cpdag.marks(), cpdag.reasons)
+        if repair and problem.test and can_score(problem):
+            problem, skeleton, noticed, dag = learn_dag(problem, problem.test)
+            cpdag = class_of(dag.parents, problem.constraints)
+        else:
+            (problem, skeleton, noticed), dag = (
+                find_adjacencies(problem, repair, prune_from=2),
+                None,
+            )
+            colliders = find_colliders(problem, skeleton)
+            cpdag = orient(skeleton.neighbours(), colliders, problem.constraints)
+    return assemble(problem, skeleton, noticed, dag, "cpdag", cpdag.marks(), cpdag.reasons)

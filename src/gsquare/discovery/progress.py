@@ -1,6 +1,7 @@
 """Progress reports, and the bar that shows them."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 
 Report = Callable[[str, int, int], None]  # Told the phase, the work done and the work in all.
@@ -12,8 +13,13 @@ def silent(_phase: str, _done: int, _total: int) -> None:
 
 
 @contextlib.contextmanager
-def reporter(shown: bool) -> Iterator[Report]:
-    """If `shown`, reports go to a bar on stderr that appears after a second."""
+def reporter(shown: bool | None) -> Iterator[Report]:
+    """If `shown`, reports go to a bar on stderr that appears after a second.
+
+    None means to show it if stderr is a terminal.
+    """
+    if shown is None:
+        shown = sys.stderr is not None and sys.stderr.isatty()
     if not shown:
         yield silent
         return

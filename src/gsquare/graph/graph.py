@@ -2,9 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["cpdag", "pag"]
 MARK_NAMES = {TAIL: "tail", ARROW: "arrow", CIRCLE: "circle"}
+_MOST_LISTED = 12
 _MOST_SHOWN = 150  # Nodes, for a notebook to draw the graph unasked.
 
 
@@ -70,28 +71,63 @@ class Findings:
         functions: Pairs (a, b) in which b's value determines a's.
         missingness: Each column whose missingness depends on others, and those others.
         binned: The continuous columns.
+        unordered: The other columns that have no order, and more than two labels.
+        identifiers: The columns that name the rows or are free text, which were set aside.
     """
 
     copies: dict[Hashable, Hashable] = field(default_factory=dict)
     functions: list[tuple[Hashable, Hashable]] = field(default_factory=list)
     missingness: dict[Hashable, tuple[Hashable, ...]] = field(default_factory=dict)
     binned: tuple[Hashable, ...] = ()
+    unordered: tuple[Hashable, ...] = ()
+    identifiers: tuple[Hashable, ...] = ()
+
+    def kinds(self, names: Sequence[Hashable]) -> list[str]:
+        """A sentence for each kind of column."""
+        special = {*self.binned, *self.unordered, *self.identifiers}
+        groups = {
+            "Continuous": [name for name in self.binned if name not in self.identifiers],
+            "Ordered or binary": [name for name in names if name not in special],
+            "Unordered": self.unordered,
+            "Set aside as identifiers or free text": self.identifiers,
+        }
+        return [f"{kind}: {listed(group)}." for kind, group in groups.items() if group]
 
     def sentences(self) -> list[str]:
-        binned = [f"Continuous: {_listed(self.binned)}."] if self.binned else []
-        return [
-            *binned,
-            *(f"{copy} is a copy of {original}." for copy, original in self.copies.items()),
-            *(f"{a} is a function of {b}." for a, b in self.functions),
-            *(
-                f"Whether {a} is missing depends on {_listed(b)}."
-                for a, b in self.missingness.items()
+        remarks = (
+            (self.copies.items(), "{} is a copy of {}.", "{} are copies of {}."),
+            (self.functions, "{} is a function of {}.", "{} are functions of {}."),
+            (
+                [(name, listed(drivers)) for name, drivers in self.missingness.items()],
+                "Whether {} is missing depends on {}.",
+                "Whether {} are missing depends on {}.",
             ),
-        ]
+        )
+        sentences = []
+        for pairs, one, several in remarks:
+            groups: dict[Hashable, list[Hashable]] = {}
+            for name, source in pairs:
+                groups.setdefault(source, []).append(name)
+            own = [
+                (several if g[1:] else one).format(listed(g), source)
+                for source, g in groups.items()
+            ]
+            more = f"{len(own) - _MOST_LISTED} more such remarks are in graph.findings."
+            sentences += own[:_MOST_LISTED] + [more] * (len(own) > _MOST_LISTED)
+        return sentences
 
 
-def _listed(names: Sequence[Hashable]) -> str:
-    return ", ".join(map(str, names))
+def listed(names: Sequence[Hashable]) -> str:
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(map(str, names[:_MOST_LISTED])) + more
+
+
+class Record(Protocol):
+    """What the search that found a graph knows about it."""
+
+    def explain(self, first: Hashable, second: Hashable, edge: Edge | None) -> str: ...
+
+    def notes(self) -> list[str]: ...
 
 
 class Graph:
@@ -112,11 +148,11 @@ class Graph:
         kind: Kind,
         edges: Iterable[Edge],
         findings: Findings | None = None,
-        explain: Callable[[Hashable, Hashable, Edge | None], str] | None = None,
+        record: Record | None = None,
     ) -> None:
         self._columns = names = names if isinstance(names, Names) else Names(names)
         self.names, self.kind, self.edges = list(names.labels), kind, list(edges)
-        self.findings, self._explain = findings or Findings(), explain
+        self.findings, self._record = findings or Findings(), record
         self.marks: Ints = np.zeros((len(names), len(names)), np.int64)
         for edge in self.edges:
             i, j = names.find(edge.source), names.find(edge.target)
@@ -124,8 +160,8 @@ class Graph:
 
     @property
     def notes(self) -> list[str]:
-        """The findings as sentences."""
-        return self.findings.sentences()
+        """The kinds of the columns, the findings, and a warning if the graph fits badly."""
+        return self._record.notes() if self._record else self.findings.sentences()
 
     def __repr__(self) -> str:
         title = f"{self.kind.upper()} with {len(self.names)} nodes and {len(self.edges)} edges"
@@ -136,9 +172,9 @@ class Graph:
         (i,), (j,) = self._columns.find_disjoint(a=[a], b=[b])
         ends = {self.names[i], self.names[j]}
         edge = next((edge for edge in self.edges if {edge.source, edge.target} == ends), None)
-        if self._explain is None:
+        if self._record is None:
             return f"{edge or 'No edge'}. This graph has no record of the search that found it."
-        return self._explain(self.names[i], self.names[j], edge)
+        return self._record.explain(self.names[i], self.names[j], edge)
 
     def to_frame(self) -> "pd.DataFrame":
         """The edges as a pandas table."""

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from gsquare._jit import Floats, Ints, kernel
+from gsquare._jit import Floats, Ints, kernel, popcount
 from gsquare.counting.strata import stratum_at
 from gsquare.inference.statistic import log_count
 
@@ -17,16 +17,16 @@ from gsquare.inference.statistic import log_count
 _CONCENTRATIONS = np.array([0.125, 0.5, 2.0, 8.0, 32.0, 128.0, 0.25, 2.0])
 _N_PRIORS, _N_CENTRED = len(_CONCENTRATIONS), 6
 _COST_OF_UNIFORM = 1.0  # In nats, for the second guess.
-_BATCH = 120  # Terms of each prior that are computed together, so that they vectorise.
+_FEW = 16  # Counts below this repeat, so each is computed once.
+_PRIORS_AT, _TALLY_AT = _N_PRIORS, 2 * _N_PRIORS  # In the scratch, after the totals.
 
 
 @kernel
 def log_evidence(strata: Ints, scratch: Floats) -> float:
-    """ln of the Bayes factor against independence within strata. The child's levels are the rows."""
-    totals, prior, terms = scratch[:_N_PRIORS], scratch[_N_PRIORS:], scratch[2 * _N_PRIORS :]
+    """ln of the Bayes factor against independence within strata. Rows are the child's levels."""
     independent, at = 0.0, 0
-    for k in range(_N_PRIORS):
-        totals[k] = -_COST_OF_UNIFORM * (k >= _N_CENTRED)
+    for k in range(_TALLY_AT + _FEW):
+        scratch[k] = -_COST_OF_UNIFORM * (_N_CENTRED <= k < _N_PRIORS)
     while at < len(strata):
         n, rows, columns, at = stratum_at(strata, at)
         cells = strata[at - len(rows) * len(columns) : at]
@@ -35,43 +35,49 @@ def log_evidence(strata: Ints, scratch: Floats) -> float:
             counts, share, even = columns, 1.0, 1.0
             if i >= 0:
                 independent += rows[i] * log_count(rows[i])
-                counts, share, even = cells[i * len(columns) :][: len(columns)], rows[i] / n, 1 / len(rows)
+                counts, share, even = (
+                    cells[i * len(columns) :][: len(columns)],
+                    rows[i] / n,
+                    1 / len(rows),
+                )
             for k in range(_N_PRIORS):
-                prior[k] = _CONCENTRATIONS[k] * (share if k < _N_CENTRED else even)
-            _add_rising_factorials(counts, prior, 1.0 if i >= 0 else -1.0, terms, totals)
+                scratch[_PRIORS_AT + k] = _CONCENTRATIONS[k] * (share if k < _N_CENTRED else even)
+            _add_rising_factorials(counts, 1.0 if i >= 0 else -1.0, scratch)
     best = -math.inf
     for k in range(_N_PRIORS):
-        best = max(best, totals[k])
+        best = max(best, scratch[k])
     return float(best - independent)
 
 
 @kernel
-def _add_rising_factorials(
-    counts: Ints, prior: Floats, sign: float, terms: Floats, totals: Floats
-) -> None:
+def _add_rising_factorials(counts: Ints, sign: float, scratch: Floats) -> None:
     """For each prior weight a, add `sign` times the sum of ln Γ(a + count) − ln Γ(a)."""
-    at = 0
-    while at < len(counts):
-        for k in range(_N_PRIORS):  # ln Γ(a) = ln Γ(a + 1) − ln a.
-            terms[k] = prior[k] + 1
-        used = 1
-        while at < len(counts) and used < _BATCH:
-            for k in range(_N_PRIORS):
-                terms[np.uint64(used * _N_PRIORS + k)] = prior[k] + counts[at]
-            used, at = used + (counts[at] > 0), at + 1
-        for k in range(_N_PRIORS):
-            totals[k] += sign * (used - 1) * _log(prior[k])
-        for i in range(used * _N_PRIORS):
-            terms[i] = _log_gamma(terms[i])
-        for row in range(1, used):
-            for k in range(_N_PRIORS):
-                totals[k] += sign * (terms[np.uint64(row * _N_PRIORS + k)] - terms[k])
+    n_large, n_small, seen = 0, 0, 0
+    for i in range(len(counts)):
+        count = counts[i]
+        if count >= _FEW:
+            _add_log_gamma(float(count), sign, scratch)
+            n_large += 1
+        elif count:
+            scratch[_TALLY_AT + count] += sign
+            n_small, seen = n_small + 1, seen | 1 << count
+    # Each term is ln a + ln Γ(a + count) − ln Γ(a + 1), whose arguments are at least 1.
+    scratch[_TALLY_AT + 1] -= sign * (n_large + n_small)
+    seen |= 2
+    while seen:
+        small, seen = popcount(np.uint64((seen & -seen) - 1)), seen & (seen - 1)
+        repeats, scratch[_TALLY_AT + small] = scratch[_TALLY_AT + small], 0.0
+        _add_log_gamma(float(small), repeats, scratch)
+    for k in range(_N_PRIORS):
+        scratch[k] += sign * (n_large + n_small) * _log(scratch[_PRIORS_AT + k])
 
 
 @kernel
-def _log_gamma(z: float) -> float:
-    """ln Γ(z) less a constant, to within 1e-4 from z = 1 on, by Stirling's series."""
-    return (z - 0.5) * _log(z) - z + z / (12 * z * z + 0.3363)
+def _add_log_gamma(count: float, weight: float, scratch: Floats) -> None:
+    """By Stirling's series, to within 1e-4 and less a constant, which cancels."""
+    for k in range(_N_PRIORS):
+        z = scratch[_PRIORS_AT + k] + count
+        scratch[k] += weight * ((z - 0.5) * _log(z) - z + z / (12 * z * z + 0.3363))
 
 
 @kernel

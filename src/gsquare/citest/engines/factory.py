@@ -33,7 +33,9 @@ def open_counter(data: Dataset | Table | LazyTable, options: Options) -> AnyCoun
     return Counter(data, cache_bytes, with_bitmaps, options.threads)
 
 
-def _on_tables(counter: AnyCounter, method: Method, options: Options) -> MemoryTester | PartitionedTester:
+def _on_tables(
+    counter: AnyCounter, method: Method, options: Options
+) -> MemoryTester | PartitionedTester:
     if isinstance(counter, Counter):
         return MemoryTester(counter, method, options.threads)
     return PartitionedTester(counter, method)

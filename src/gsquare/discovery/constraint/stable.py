@@ -18,7 +18,6 @@ _QUERIES_A_ROUND = 1 << 18
 _CHEAP_QUERIES = 1 << 13  # Listing this many costs less than another round would.
 _FIRST_REACH, _GROWTH = 2, 4
 _WORTH_ANOTHER_PASS = 0.15
-_BOUNDED_POOL = 12
 
 
 class Shortcuts(NamedTuple):
@@ -26,7 +25,7 @@ class Shortcuts(NamedTuple):
 
     prune_from: float = math.inf  # The size of set from which useless neighbours are left out.
     short_passes: bool = False  # Whether edges may go in the middle of a level; see `thin`.
-    bounded: bool = False  # Whether only the likeliest sets are tried, where a hub has too many.
+    most_sets: int | None = None  # How many of the likeliest sets of each size are tried.
 
 
 TEXTBOOK = Shortcuts()
@@ -76,8 +75,7 @@ def thin(
             if not len(pairs):
                 return skeleton
             n_sets = math.comb(int(spare.max()), depth)
-            if shortcuts.bounded:  # Sets come in such an order that these are of the likeliest.
-                n_sets = min(n_sets, math.comb(_BOUNDED_POOL, max(depth, _BOUNDED_POOL // 2)))
+            n_sets = min(n_sets, shortcuts.most_sets or n_sets)
             short = 0 < _GROWTH * reach < n_sets and n_sets * len(pairs) > _CHEAP_QUERIES // 4
             tried = reach if short else n_sets
             separated, asked = _separate(problem, tester, skeleton, pairs, depth, tried, prune)

@@ -5,8 +5,13 @@ from gsquare.citest.tester import Tester
 from gsquare.discovery.problem import Problem
 
 
-def with_enough_rows(problem: Problem) -> Tester:
-    """The problem's tester, with an ln p of -∞ where an independence shows only a lack of power."""
+def with_enough_rows(problem: Problem, dense: bool = False) -> Tester:
+    """The problem's tester, with an ln p of -∞ where an independence shows only a lack of power.
+
+    With `dense`, so does any from a sparse table, which is weaker evidence than a score's.
+    """
     if not problem.test:
         return problem.tester
-    return Powered(problem.tester, Power(problem.test), problem.columns, problem.log_alpha)
+    return Powered(
+        problem.tester, Power(problem.test), problem.columns, problem.log_alpha, dense=dense
+    )

@@ -7,9 +7,8 @@ import numpy as np
 from gsquare._jit import Ints
 from gsquare.citest.discrete import CITest
 from gsquare.citest.queries import Queries
-from gsquare.discovery.constraint.skeleton import Skeleton
-from gsquare.discovery.constraint.stable import Shortcuts, thin
 from gsquare.discovery.problem import Problem
+from gsquare.graph.knowledge import Constraints, Flags
 
 _NEARLY_ALL = 0.7  # Missing values can keep a function's information below its entropy.
 
@@ -19,10 +18,10 @@ class Redundancy(NamedTuple):
     copies: dict[int, int]  # For each node that only relabels an earlier one, the earliest.
 
 
-def find_redundancy(problem: Problem, skeleton: Skeleton) -> Redundancy:
-    if not (test := problem.test):
+def find_redundancy(problem: Problem, suspects: Flags) -> Redundancy:
+    if not (test := problem.test) or not suspects.any():
         return Redundancy(set(), {})
-    found = _find_functions(problem, test, np.argwhere(np.triu(skeleton.dependent, 1)))
+    found = _find_functions(problem, test, np.argwhere(np.triu(suspects, 1)))
     # A value's bin does not determine the value, but columns that share all their bins are copies.
     binned = {node for node, name in enumerate(problem.labels) if name in test.binned}
     functions = {
@@ -55,45 +54,18 @@ def _find_functions(problem: Problem, test: CITest, pairs: Ints) -> set[tuple[in
     return functions
 
 
-def without_copies(
-    problem: Problem, skeleton: Skeleton, copies: dict[int, int]
-) -> tuple[Skeleton, dict[int, int]]:
-    """Each copy would separate the others from everything, so one stands in for the rest."""
-    required, groups, stand_ins = (
-        problem.constraints.required,
-        dict[int, list[int]](),
-        dict[int, int](),
-    )
+def choose_stand_ins(known: Constraints, copies: dict[int, int]) -> dict[int, int]:
+    """Copies would share each other's edges at random, so one of a group stands for the rest."""
+    groups, stand_ins = dict[int, list[int]](), dict[int, int]()
     for copy, first in copies.items():
         groups.setdefault(first, [first]).append(copy)
+
+    def freedom(node: int) -> tuple[bool, int, int]:
+        """Required edges speak for all. Otherwise the earliest is best placed to be a cause."""
+        required = bool(known.required[node].any() or known.required[:, node].any())
+        return required, -int(known.forbidden[node].sum()), -int(known.forbidden[:, node].sum())
+
     for group in groups.values():
-        # The required edges of the one chosen speak for all.
-        chosen = max(group, key=lambda node: bool(required[node].any() or required[:, node].any()))
+        chosen = max(group, key=freedom)
         stand_ins |= {copy: chosen for copy in group if copy != chosen}
-    skeleton = skeleton.copy() if stand_ins else skeleton
-    for copy in stand_ins:
-        others = np.flatnonzero(~required[copy] & ~required[:, copy])
-        skeleton.link(copy, others, False)
-        skeleton.barred[copy, others] = skeleton.barred[others, copy] = True
-    return skeleton, stand_ins
-
-
-def restore_determined(
-    problem: Problem, skeleton: Skeleton, functions: set[tuple[int, int]], shortcuts: Shortcuts
-) -> Skeleton:
-    """If b determines a and each separates the other from a third node, a keeps the edge."""
-    skeleton, names = skeleton.copy() if functions else skeleton, problem.labels
-    for a, b in sorted(functions):
-        apart = ~skeleton.adjacent[a] & ~skeleton.adjacent[b] & ~skeleton.barred[a]
-        for other in np.flatnonzero(apart & skeleton.dependent[a]).tolist():
-            if skeleton.given(a, other) == [b] and skeleton.given(b, other) == [a]:
-                was_adjacent = bool(skeleton.adjacent[a, b])
-                skeleton.link(a, b, False)  # The pair is tried again without b.
-                skeleton.link(a, other, True)
-                skeleton.note((a, other, ()), -np.inf)
-                skeleton = thin(problem, skeleton, np.array([(a, other)]), shortcuts)
-                skeleton.link(a, b, was_adjacent)
-                if skeleton.adjacent[a, other]:
-                    remark = f"Only {names[b]} separates them, and it determines {names[a]}."
-                    skeleton.remarks[frozenset((a, other))] = remark
-    return skeleton
+    return stand_ins

@@ -24,7 +24,6 @@ class Families(NamedTuple):
     candidates: Ints  # A row for each node, padded with -1.
     required: Ints
     most_parents: int
-    growth: int
     hopeless: float  # A parent that loses this much is not tried in larger families either.
     keys: Ints  # A hash table of families, ...
     scores: Floats  # ... with NaN for those requested.
@@ -41,12 +40,12 @@ def new_table(size: int) -> tuple[Ints, Floats, Ints]:
 
 
 @kernel
-def improve(families: Families, node: int, allowed: int, mask: int, most: int) -> tuple[int, float]:
+def improve(families: Families, node: int, allowed: int, mask: int) -> tuple[int, float]:
     """From `mask`, add or drop the parent that gains most until none does; and the score."""
     keys, scores, score = families.keys, families.scores, score_of(families, node, mask)
     while not math.isnan(score):
         best, best_score = mask, score + _TIE
-        choices = allowed if popcount(np.uint64(mask)) < most else mask
+        choices = allowed if popcount(np.uint64(mask)) < families.most_parents else mask
         choices &= ~families.required[node]
         while choices:
             bit = choices & -choices
@@ -66,13 +65,17 @@ def improve(families: Families, node: int, allowed: int, mask: int, most: int) -
 def toggled_score(families: Families, node: int, mask: int, bit: int, score: float) -> float:
     """The score with one parent more or less, given the `score` without that change."""
     keys, scores = families.keys, families.scores
-    rest = mask & ~families.required[node] if families.hopeless > -math.inf and not mask & bit else 0
+    rest = (
+        mask & ~families.required[node] if families.hopeless > -math.inf and not mask & bit else 0
+    )
     while rest:
         smaller, rest = mask ^ (rest & -rest), rest & (rest - 1)
         increment = recall(keys, scores, node, smaller | bit) - recall(keys, scores, node, smaller)
         if increment < families.hopeless and smaller:
             at = _find(keys, node, mask | bit)
-            if keys[at, OWNER] == _EMPTY and _store(families, at, node, mask | bit, score + increment):
+            if keys[at, OWNER] == _EMPTY and _store(
+                families, at, node, mask | bit, score + increment
+            ):
                 return score + increment
     return score_of(families, node, mask ^ bit)
 
@@ -81,7 +84,7 @@ def toggled_score(families: Families, node: int, mask: int, bit: int, score: flo
 def score_of(families: Families, node: int, mask: int) -> float:
     """NaN if the score is not yet known. It is then requested, with those that it builds on."""
     score = recall(families.keys, families.scores, node, mask)
-    if math.isnan(score) and len(families.model.first):
+    if math.isnan(score) and len(families.model.correlations):
         size = list_parents(families.candidates[node], mask, families.parents)
         score = regression_gain(families.model, node, families.parents[:size])
         families.counts[EFFORT] += 1 + size * size // 16
@@ -145,7 +148,9 @@ def list_requests(candidates: Ints, keys: Ints, requests: Ints, parents: Ints, s
 
 
 @entry_point
-def answer_requests(keys: Ints, scores: Floats, requests: Ints, whole: Floats, added: Floats) -> None:
+def answer_requests(
+    keys: Ints, scores: Floats, requests: Ints, whole: Floats, added: Floats
+) -> None:
     """A family scores as a `whole`, or as its stronger parents do plus what the weakest `added`."""
     for i in range(len(whole)):
         node, stronger, mask = keys[requests[i], OWNER], 0, keys[requests[i], MASK]

@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gsquare._jit import Floats, Ints, kernel
 from gsquare.inference.regression.fitting import dot
@@ -17,12 +18,9 @@ _UNEXPLAINED = 1e-7  # Rounding in the data leaves about this share of any varia
 
 
 class Regression(NamedTuple):
-    """Node a's features are `first[a]` to `first[a + 1]`: linear ones, then from `curve[a]` on."""
-
     correlations: Floats
-    first: Ints
-    curve: Ints
-    curved: np.ndarray  # [a, b]: whether a's curve is worth trying for child b.
+    spans: Ints  # Where each node's features start, where its curve's do, and where they stop.
+    curved: NDArray[np.bool_]  # [a, b]: whether a's curve is worth trying for child b.
     n: float
     parent_cost: float
     dof_cost: float
@@ -31,10 +29,16 @@ class Regression(NamedTuple):
     terms: Ints  # ... and the feature of each of its rows.
 
 
+_NO_FLOATS, _NO_INTS = np.empty((0, 0)), np.empty((0, 0), np.int64)
+NO_MODEL = Regression(
+    _NO_FLOATS, _NO_INTS, _NO_INTS > 0, 0.0, 0.0, 0.0, 0.0, _NO_FLOATS, _NO_INTS.ravel()
+)
+
+
 @kernel
 def regression_gain(model: Regression, child: int, parents: Ints) -> float:
     """The penalised log-likelihood, less that of the child without parents."""
-    first, curve = model.first, model.curve
+    first, curve, stop = model.spans[0], model.spans[1], model.spans[2]
     width = curve[child] - first[child]
     for i in range(width):  # The child's rows come last in the factor.
         model.terms[MOST_TERMS - width + i] = first[child] + i
@@ -46,12 +50,14 @@ def regression_gain(model: Regression, child: int, parents: Ints) -> float:
             return -math.inf
         # Few rows inflate a likelihood ratio, as in the corrected AIC.
         inflation = model.n / max(model.n - i - 3, 1)
-        cost += inflation * (model.parent_cost + model.dof_cost * max((size - start) * width - 1, 0))
+        cost += inflation * (
+            model.parent_cost + model.dof_cost * max((size - start) * width - 1, 0)
+        )
     gain = _likelihood_gain(model, size, width)
     for i in range(len(parents) - 1, -1, -1):
         parent = parents[i]
         if model.curved[parent, child]:
-            larger = _extend(model, size, curve[parent], first[parent + 1], width)
+            larger = _extend(model, size, curve[parent], stop[parent], width)
             if larger > size:
                 price = model.curve_cost + model.dof_cost * (larger - size) * width
                 improved = _likelihood_gain(model, larger, width)

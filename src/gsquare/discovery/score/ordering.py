@@ -20,18 +20,21 @@ from gsquare.discovery.score.families import (
     REQUESTED,
     STORED,
     Families,
-    improve,
     answer_requests,
+    improve,
     list_requests,
-    recall,
     new_table,
+    recall,
     toggled_score,
 )
-from gsquare.discovery.score.local import LocalScore, TUNE
+from gsquare.discovery.score.local import LocalScore
 
 _COLDEST, _FROZEN = 0.5, 1e-3  # In nats.
 _UNKNOWN_LOSS = 1e6  # Keeps a node from a move whose score is yet to come.
-_MOST_ROUNDS = 40  # Of sweeps that wait for the order to settle.
+_HOTTEST = 0.1  # Of a node's strongest tie: enough to reverse its weaker edges.
+_FIRST_ROUNDS, _MOST_ROUNDS = 2, 40  # Of settling, before and after the annealing.
+_PATIENCE = 2  # Rounds without a gain, while scores are still arriving.
+_SWEEPS_A_BATCH = 8  # With fewer, requested scores arrive sooner, in more batches.
 _EFFORT_A_CALL = 1 << 19  # About 0.1 s, between which Ctrl-C is noticed.
 _EFFORT_FOR_ANNEALING = 1 << 15  # For each node. Dense graphs reach it, and then cool at once.
 _MOST_FAMILIES = 1 << 21
@@ -69,40 +72,30 @@ def best_order(
         start: An order that puts required parents first.
         scales: For each node, the gain from its strongest tie, which sets its temperature.
     """
-    search = _Search(score, candidates, required, most_parents, start)
-    search.families = search.families._replace(most_parents=min(most_parents, TUNE['caps'][0]))
-    best = search.settle(TUNE['first'])
-    for run, (hottest, n_sweeps) in enumerate(score.schedule):
-        search.families = search.families._replace(most_parents=min(most_parents, TUNE['caps'][run]))
-        report("Orders", run, len(score.schedule))
-        temperatures = np.maximum(hottest * scales, _COLDEST)
-        cooling = temperatures * (_COLDEST / temperatures) ** np.linspace(0, 1, n_sweeps)[:, None]
-        for at in range(0, n_sweeps, TUNE["per"]):
-            if search.families.counts[EFFORT] < _EFFORT_FOR_ANNEALING * len(start):
-                search.sweep(cooling[at : at + TUNE["per"]])
-        search.families = search.families._replace(most_parents=min(most_parents, TUNE['caps'][run+1]))
-        settled = search.settle(_MOST_ROUNDS)
-        best = settled if settled.total > best.total + _FROZEN else best
-        search.restore(best)
+    search, effort = _Search(score, candidates, required, start), score.effort
+    search.limit(min(most_parents, effort.most_parents))
+    search.settle(_FIRST_ROUNDS)
+    hottest = np.maximum(_HOTTEST * scales, _COLDEST)
+    cooling = hottest * (_COLDEST / hottest) ** np.linspace(0, 1, effort.n_sweeps)[:, None]
+    for at in range(0, effort.n_sweeps, _SWEEPS_A_BATCH):
+        report("Orders", at, effort.n_sweeps)
+        search.sweep(cooling[at : at + _SWEEPS_A_BATCH])
+    search.limit(most_parents)
+    search.settle(_MOST_ROUNDS)
+    best = search.order
     rows = zip(candidates.tolist(), best.chosen.tolist(), strict=True)
     parents = [{a for i, a in enumerate(row) if mask >> i & 1} for row, mask in rows]
     return np.argsort(best.times), parents
 
 
-class _Solution(NamedTuple):
-    total: float
-    times: Floats
-    chosen: Ints
-
-
 class _Search:
-    def __init__(
-        self, score: LocalScore, candidates: Ints, required: Ints, most_parents: int, start: Ints
-    ) -> None:
+    def __init__(self, score: LocalScore, candidates: Ints, required: Ints, start: Ints) -> None:
         size, self._score, self._n_sweeps = len(start), score, 0
         nodes, slots = np.nonzero(candidates >= 0)
         others = candidates[nodes, slots]
-        pairs, place = np.unique([nodes * size + others, others * size + nodes], return_inverse=True)
+        pairs, place = np.unique(
+            [nodes * size + others, others * size + nodes], return_inverse=True
+        )
         links = np.zeros((len(pairs), 3), np.int64)
         links[:, _OTHER] = pairs % size
         links[place[0], _OWN_BIT] = links[place[1], _OTHERS_BIT] = 1 << slots
@@ -110,20 +103,26 @@ class _Search:
         earlier, own_masks, flipped_masks = np.zeros((3, size + 1), np.int64)
         totals, gains, flipped_totals = np.zeros((3, size + 1))
         scratch = gains, own_masks, flipped_masks, flipped_totals, np.zeros(1, np.uint64)
-        times = np.argsort(start) + 1.0
+        times = np.argsort(start).astype(np.float64) + 1
         self.order = _Order(links, first_link, times, earlier, required.copy(), totals, *scratch)
         table, counts = new_table(min(400 * size, _MOST_FAMILIES)), np.zeros(4, np.int64)
         parents = np.empty(memo.MAX_CANDIDATES, np.int64)
-        limits = most_parents, TUNE['growth'], score.hopeless
-        self.families = Families(candidates, required, *limits, *table, counts, parents, score.model)
+        self.families = Families(
+            candidates, required, 0, score.effort.hopeless, *table, counts, parents, score.model
+        )
         self._places = np.arange(1.0, size + 1)
         self._sweep = specialise(_sweep, self.families, self.order, self._places, 0, 0)
 
+    def limit(self, most_parents: int) -> None:
+        self.families = self.families._replace(most_parents=most_parents)
+
     def sweep(self, temperatures: Floats) -> bool:
-        """Move each node once. Returns whether every score that this needed was known."""
+        """Move each node once a row. Returns whether every score that this needed was known."""
         families, order = self.families, self.order
         families.counts[LACKING] = 0
         for own in temperatures:
+            if own[0] > _FROZEN and families.counts[EFFORT] > _EFFORT_FOR_ANNEALING * len(own):
+                break
             node, self._n_sweeps = 0, self._n_sweeps + 1
             order.times[order.times.argsort()] = self._places
             while node < len(own):
@@ -132,27 +131,32 @@ class _Search:
         if count := families.counts[REQUESTED]:
             places, families.counts[REQUESTED] = families.requests[:count], 0
             nodes, masks = families.keys[places].T
-            parents, sizes = np.zeros((count, np.bitwise_count(masks).max()), np.int64), np.empty_like(places)
+            parents, sizes = (
+                np.zeros((count, np.bitwise_count(masks).max()), np.int64),
+                np.empty_like(places),
+            )
             list_requests(families.candidates, families.keys, places, parents, sizes)
-            answer_requests(families.keys, families.scores, places, *self._score.gains(nodes, parents, sizes))
+            answer_requests(
+                families.keys, families.scores, places, *self._score.gains(nodes, parents, sizes)
+            )
             families.counts[EFFORT] += 16 * count
         if 2 * families.counts[STORED] > len(families.keys):  # Start afresh, with more room.
             keys, scores, requests = new_table(min(2 * len(families.keys), _MOST_FAMILIES))
-            self.families, families.counts[STORED] = families._replace(keys=keys, scores=scores, requests=requests), 0
+            self.families, families.counts[STORED] = (
+                families._replace(keys=keys, scores=scores, requests=requests),
+                0,
+            )
         return not families.counts[LACKING]
 
-    def settle(self, most: int) -> _Solution:
+    def settle(self, most_rounds: int) -> None:
+        """Make only the best moves, until none gains."""
         order, total, idle = self.order, -math.inf, 0
         frozen = np.full((1, len(order.times)), _FROZEN)
-        for _ in range(most):
+        for _ in range(most_rounds):
             complete, last, total = self.sweep(frozen), total, float(order.totals.sum())
             idle = idle + 1 if total < last + _COLDEST else 0
-            if idle > TUNE['idle'] * (not complete):
+            if idle > (0 if complete else _PATIENCE):
                 break
-        return _Solution(total, order.times.copy(), order.chosen.copy())
-
-    def restore(self, solution: _Solution) -> None:
-        self.order.times[:], self.order.chosen[:] = solution.times, solution.chosen
 
 
 @entry_point
@@ -162,8 +166,12 @@ def _sweep(families: Families, order: _Order, temperatures: Floats, seed: int, s
     for node in range(len(times) if start == 0 else 0):
         order.earlier[node] = 0
         for i in range(order.first_link[node], order.first_link[node + 1]):
-            order.earlier[node] |= order.links[i, _OWN_BIT] * (times[order.links[i, _OTHER]] < times[node])
-        order.chosen[node], order.totals[node] = improve(families, node, order.earlier[node], order.chosen[node], _most(families, order.chosen[node], 1))
+            order.earlier[node] |= order.links[i, _OWN_BIT] * (
+                times[order.links[i, _OTHER]] < times[node]
+            )
+        order.chosen[node], order.totals[node] = improve(
+            families, node, order.earlier[node], order.chosen[node]
+        )
     for node in range(start, len(times)):
         if families.counts[EFFORT] > enough and node > start:
             return node
@@ -178,11 +186,6 @@ def _sweep(families: Families, order: _Order, temperatures: Floats, seed: int, s
 
 
 @kernel
-def _most(families: Families, mask: int, growth: int) -> int:
-    return min(popcount(np.uint64(mask)) + growth, families.most_parents)
-
-
-@kernel
 def _sort_by_time(links: Ints, times: Floats) -> None:
     for i in range(1, len(links)):
         while i and times[links[i - 1, _OTHER]] > times[links[i, _OTHER]]:
@@ -193,17 +196,17 @@ def _sort_by_time(links: Ints, times: Floats) -> None:
 
 @kernel
 def _with_or_without(
-    families: Families, node: int, allowed: int, mask: int, score: float, bit: int, most: int
+    families: Families, node: int, allowed: int, mask: int, score: float, bit: int
 ) -> tuple[int, float]:
     """The best parents, starting from `mask`, once a candidate has joined or left `allowed`."""
-    if not (allowed | mask) & bit or popcount(np.uint64(mask ^ bit)) > most:
+    if not mask & bit and (not allowed & bit or popcount(np.uint64(mask)) >= families.most_parents):
         return mask, score
     other = recall(families.keys, families.scores, node, mask ^ bit)
     if math.isnan(other):
         other = toggled_score(families, node, mask, bit, score)
     if allowed & bit and not other > score:
         return mask, score
-    return improve(families, node, allowed, mask ^ bit, most)
+    return improve(families, node, allowed, mask ^ bit)
 
 
 @kernel
@@ -211,8 +214,7 @@ def _score_gaps(families: Families, order: _Order, node: int, links: Ints) -> No
     """The total score, up to a constant, with `node` in each gap between its links."""
     required, passed, allowed = families.required, 0.0, families.required[node]
     waiting = required[node]
-    most = _most(families, order.chosen[node], families.growth)
-    mask, score = improve(families, node, allowed, allowed, most)
+    mask, score = improve(families, node, allowed, allowed)
     for gap in range(len(links) + 1):
         if allowed == order.earlier[node] and order.totals[node] > score:
             mask, score = order.chosen[node], order.totals[node]
@@ -223,12 +225,14 @@ def _score_gaps(families: Families, order: _Order, node: int, links: Ints) -> No
         waiting &= ~own_bit
         if own_bit & ~allowed:
             allowed |= own_bit
-            mask, score = _with_or_without(families, node, allowed, mask, score, own_bit, most)
+            mask, score = _with_or_without(families, node, allowed, mask, score, own_bit)
         flipped = current = order.chosen[other], order.totals[other]
         if bit & required[other]:
             passed = -math.inf
         elif bit:
-            flipped = _with_or_without(families, other, order.earlier[other] ^ bit, current[0], current[1], bit, _most(families, current[0], 1))
+            flipped = _with_or_without(
+                families, other, order.earlier[other] ^ bit, current[0], current[1], bit
+            )
             change = flipped[1] - current[1] if flipped[0] != current[0] else 0.0
             change = -_UNKNOWN_LOSS if math.isnan(change) else change
             passed += change if order.earlier[other] & bit else -change
@@ -251,7 +255,10 @@ def _move(families: Families, order: _Order, node: int, links: Ints, temperature
         order.earlier[node] |= links[i, _OWN_BIT] * before
         if before == (order.earlier[other] & bit != 0) and bit:
             order.earlier[other] ^= bit
-            order.chosen[other], order.totals[other] = order.flipped_masks[i], order.flipped_totals[i]
+            order.chosen[other], order.totals[other] = (
+                order.flipped_masks[i],
+                order.flipped_totals[i],
+            )
     order.chosen[node] = order.own_masks[gap]
     order.totals[node] = memo.score_of(families, node, order.chosen[node])
 

@@ -1,0 +1,172 @@
+"""Explains each pair of a learned graph, and says how well the graph fits."""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from gsquare._jit import Ints
+from gsquare.data.dataset import Dataset
+from gsquare.discovery.constraint.skeleton import Skeleton
+from gsquare.discovery.guards.noticed import Noticed
+from gsquare.discovery.guards.power import with_enough_rows
+from gsquare.discovery.problem import Problem, as_queries
+from gsquare.graph.cpdag import Reason
+from gsquare.graph.dag import DAG
+from gsquare.graph.graph import MARK_NAMES, Edge, Findings, Record
+
+Reasons = dict[tuple[int, int], Reason]
+_PAIRS_FOR_FIT, _PAIRS_KEPT = 200, 5000
+_LOG_CONTRADICTED = math.log(1e-3)  # Over all the pairs tried.
+
+
+class SearchRecord(Record):
+    """A score leaves most pairs untested, so they are tested when someone asks.
+
+    That needs the data. Before a record is pickled, or if the data is not in memory, it tests the
+    most dependent pairs and lets go of the data.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        skeleton: Skeleton,
+        noticed: Noticed,
+        dag: DAG | None,
+        reasons: Reasons,
+        findings: Findings,
+    ) -> None:
+        self._names, self._alpha, self._constraints = (
+            problem.labels,
+            problem.alpha,
+            problem.constraints,
+        )
+        self._skeleton, self._noticed, self._reasons, self._dag = skeleton, noticed, reasons, dag
+        self._notes = (
+            findings.kinds(problem.names.labels) * bool(problem.test) + findings.sentences()
+        )
+        self._problem, self._fit = problem if dag else None, list[str]() if not dag else None
+        self._underpowered: set[frozenset[int]] = set()
+        if problem.test and not isinstance(problem.test.counter.data, Dataset):
+            self.notes()
+            self._problem = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.notes()
+        self._test(self._open_pairs()[:_PAIRS_KEPT])
+        return vars(self) | {"_problem": None}
+
+    def _open_pairs(self) -> Ints:
+        """The pairs without an edge, each node's most dependent first."""
+        skeleton = self._skeleton
+        rank = np.argsort(skeleton.likely, axis=1)
+        pairs = np.argwhere(np.triu(~skeleton.adjacent & ~skeleton.barred))
+        return pairs[np.argsort(np.minimum(rank, rank.T)[tuple(pairs.T)], kind="stable")]
+
+    def _test(self, pairs: Ints) -> None:
+        """Test each pair given the set that separates it in the DAG, unless a test has run."""
+        problem, skeleton, dag = self._problem, self._skeleton, self._dag
+        if not (problem and dag):
+            return
+        place, connected = np.argsort(dag.order), dag.connected()
+        questions = [
+            (
+                a,
+                b,
+                sorted(dag.parents[a if place[a] > place[b] else b] - {a, b})
+                if connected[a, b]
+                else [],
+            )
+            for a, b in pairs.tolist()
+            if math.isnan(skeleton.log_p[a, b]) or not skeleton.log_p[a, b] > skeleton.log_alpha
+        ]
+        outcomes = problem.tester.test(queries := as_queries(questions))
+        guarded = with_enough_rows(problem).test(queries, problem.log_alpha).log_p
+        for i, (a, b, given) in enumerate(questions):
+            skeleton.note((a, b, given), outcomes.log_p[i])
+            skeleton.untested[a, b] = skeleton.untested[b, a] = not (
+                given or outcomes.n_informative[i]
+            )
+            if outcomes.log_p[i] > problem.log_alpha and (
+                guarded[i] < -1e300 or not outcomes.n_informative[i]
+            ):
+                self._underpowered.add(frozenset((a, b)))
+
+    def notes(self) -> list[str]:
+        if self._fit is None:
+            self._test(pairs := self._open_pairs()[:_PAIRS_FOR_FIT])
+            log_p = self._skeleton.log_p[tuple(pairs.T)]
+            self._fit = []
+            if count := np.sum(log_p + math.log(max(len(pairs), 1)) < _LOG_CONTRADICTED):
+                a, b = pairs[np.argmin(log_p)].tolist()
+                self._fit.append(
+                    f"The graph fits the data badly: {count} of the {len(pairs)} independences "
+                    f"tried do not hold. The worst is {self._names[a]} and {self._names[b]}, "
+                    f"{self._given(a, b)}. Look for hidden causes, or for rows that are not "
+                    "independent."
+                )
+        return self._notes + self._fit
+
+    def explain(self, first: Hashable, second: Hashable, edge: Edge | None) -> str:
+        a, b = self._names.index(first), self._names.index(second)
+        sentences = self._why_present(a, b, edge) if edge else [self._why_absent(a, b)]
+        for node in a, b:
+            if node in self._noticed.stand_ins:
+                original = self._names[self._noticed.stand_ins[node]]
+                sentences.append(
+                    f"{self._names[node]} is a copy of {original}, which stands for both."
+                )
+            elif node in self._noticed.identifiers:
+                sentences.append(
+                    f"{self._names[node]} was set aside as an identifier or free text."
+                )
+        return " ".join([*sentences, self._skeleton.remarks.get(frozenset((a, b)), "")]).strip()
+
+    def _given(self, a: int, b: int) -> str:
+        given = ", ".join(str(self._names[node]) for node in self._skeleton.given(a, b))
+        return f"given {given or 'nothing'}"
+
+    def _why_absent(self, a: int, b: int) -> str:
+        start, skeleton = f"No edge between {self._names[a]} and {self._names[b]}", self._skeleton
+        if self._constraints.forbidden[a, b] and self._constraints.forbidden[b, a]:
+            return f"{start}: it is forbidden."
+        if {a, b} & {*self._noticed.stand_ins, *self._noticed.identifiers}:
+            return f"{start}."
+        self._test(np.array([(a, b)]))
+        pvalue, given = math.exp(skeleton.log_p[a, b]), self._given(a, b)
+        if skeleton.untested[a, b]:
+            return f"{start}: they could not be tested, as no rows show both of them varying."
+        if frozenset((a, b)) in self._underpowered:
+            return (
+                f"{start}: the score needs none. They could not be tested {given}, which leaves "
+                "too little to see."
+            )
+        if pvalue > self._alpha:
+            return f"{start}: they are independent {given} (p = {pvalue:.3g} > {self._alpha:g})."
+        if not self._dag:
+            return f"{start}: one direction is forbidden, and the other would close a cycle."
+        if math.isnan(pvalue):
+            return f"{start}: the score needs none."
+        return (
+            f"{start}: the score overruled the test. That found dependence {given} (p = "
+            f"{pvalue:.3g}), but an edge would not improve the score."
+        )
+
+    def _why_present(self, a: int, b: int, edge: Edge) -> list[str]:
+        required, cause = self._constraints.required, "the test found dependence"
+        if required[a, b] or required[b, a]:
+            cause = "it is required"
+        elif edge.pvalue > self._alpha:
+            cause = "the score overruled the test, which did not see the dependence"
+        bits = "" if math.isnan(edge.bits) else f", {edge.bits:.3g} bits"
+        sentences = [
+            f"{edge}: {cause}. The largest p was {edge.pvalue:.3g}{bits}, {self._given(a, b)}."
+        ]
+        for start, end in (a, b), (b, a):
+            if (start, end) in self._reasons:
+                text, nodes = self._reasons[start, end]
+                mark = edge.source_mark if self._names[end] == edge.source else edge.target_mark
+                because = text.format(*(self._names[node] for node in nodes))
+                sentences.append(f"The {MARK_NAMES[mark]} at {self._names[end]}: {because}.")
+        return sentences if len(sentences) > 1 else [*sentences, "Nothing settles its direction."]

@@ -1,0 +1,137 @@
+"""The default search on data: a score proposes a DAG, and tests check it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gsquare._jit import Floats
+from gsquare.citest.discrete import CITest
+from gsquare.citest.queries import Queries
+from gsquare.discovery.constraint.skeleton import Skeleton
+from gsquare.discovery.constraint.stable import Shortcuts, thin
+from gsquare.discovery.guards.missingness import correct_for_missing
+from gsquare.discovery.guards.noticed import Noticed
+from gsquare.discovery.guards.power import with_enough_rows
+from gsquare.discovery.guards.redundancy import choose_stand_ins, find_redundancy
+from gsquare.discovery.problem import Problem, as_queries
+from gsquare.discovery.score.choice import choose_score
+from gsquare.discovery.score.families import MAX_CANDIDATES
+from gsquare.discovery.score.local import LocalScore
+from gsquare.discovery.score.search import best_dag
+from gsquare.discovery.score.table import TableScore
+from gsquare.graph.dag import DAG
+from gsquare.graph.knowledge import Flags
+
+SUBSETS = Shortcuts(short_passes=True, most_sets=16)
+_LOG_PLAIN = math.log(1e-7)  # A pair this dependent must be explained by the graph.
+_WORTH_A_TEST = 4.0  # In nats: a pair whose table scores less is not that dependent.
+
+
+class Scored(NamedTuple):
+    problem: Problem  # With the nodes numbered by the data, so the columns' order cannot matter.
+    skeleton: Skeleton
+    noticed: Noticed
+    dag: DAG
+
+
+def can_score(problem: Problem) -> bool:
+    return bool(problem.test and problem.constraints.required.sum(axis=0).max() < MAX_CANDIDATES)
+
+
+def learn_dag(problem: Problem, test: CITest) -> Scored:
+    identifiers = set(test.identifiers)
+    usable = np.array([name not in identifiers for name in problem.labels])
+    score, gains = choose_score(problem, test, usable)
+    order = np.argsort(-np.maximum(gains, 0).sum(axis=1).astype(np.float32), kind="stable")
+    problem, score, usable = problem.among(order), score.among(order), usable[order]
+    gains = gains[np.ix_(order, order)]
+
+    skeleton, noticed = _set_aside(problem, test, gains, usable)
+    dag = best_dag(problem, score, gains, ~skeleton.barred & ~problem.constraints.forbidden)
+    skeleton, drivers = _remove_by_tests(problem, test, score, skeleton, dag)
+    if (skeleton.adjacent != dag.adjacency()).any():  # The false edges may have misled the order.
+        dag = best_dag(problem, score, gains, skeleton.adjacent & ~problem.constraints.forbidden)
+    dag = _join_unexplained(problem, test, score, gains, skeleton, dag)
+    for copy, original in noticed.stand_ins.items():
+        if not dag.adjacency()[copy, original]:
+            dag = dag.joined(original, copy, problem.constraints.forbidden)
+    skeleton = _with_edges_of(problem, skeleton, dag)
+    return Scored(problem, skeleton, noticed._replace(drivers=drivers), dag)
+
+
+def _set_aside(
+    problem: Problem, test: CITest, gains: Floats, usable: Flags
+) -> tuple[Skeleton, Noticed]:
+    """Identifiers take no part, and one of each group of copies stands for the others."""
+    skeleton = Skeleton(np.full(gains.shape, np.nan), gains, problem.log_alpha, problem.constraints)
+    skeleton.dependent, data = gains > 0, test.counter.data
+    # A function's score is most of its entropy, less what its table of parameters costs.
+    most = (data.entropies() * data.observed_weights)[problem.columns]
+    redundancy = find_redundancy(problem, gains > np.minimum(most, most[:, None]) / 10)
+    stand_ins = choose_stand_ins(problem.constraints, redundancy.copies)
+    aside = [*stand_ins, *np.flatnonzero(~usable)]
+    skeleton.barred[aside] = skeleton.barred[:, aside] = True
+    return skeleton, Noticed(redundancy, stand_ins, {}, np.flatnonzero(~usable).tolist())
+
+
+def _remove_by_tests(
+    problem: Problem, test: CITest, score: LocalScore, skeleton: Skeleton, dag: DAG
+) -> tuple[Skeleton, dict[int, list[int]]]:
+    """Drop the edges that the score needed only because its model is not quite right."""
+    skeleton, tester = skeleton.copy(), with_enough_rows(problem, dense=True)
+    skeleton.adjacent = dag.adjacency()
+    by_tables, required = isinstance(score, TableScore), problem.constraints.required
+    if test.counter.data.drops_rows.any() or (by_tables and test.binned):
+        # A conditioner with gaps, or in bins, leaves part of the dependence that it explains.
+        gappy = test.counter.data.drops_rows[problem.columns] | [
+            by_tables and name in test.binned for name in problem.labels
+        ]
+        edges, adjacent = skeleton.removable(problem.constraints), skeleton.adjacent
+        suspect = ((adjacent[edges[:, 0]] | adjacent[edges[:, 1]]) & gappy).any(axis=1)
+        skeleton = thin(problem, skeleton, edges[suspect], SUBSETS, tester=tester)
+    elif not by_tables:
+        questions = [
+            (a, b, sorted(dag.parents[b] - {a})) for a, b in dag.arcs() if not required[a, b]
+        ]
+        outcomes = tester.test(as_queries(questions), problem.log_alpha)
+        for i in np.flatnonzero(outcomes.log_p > problem.log_alpha).tolist():
+            skeleton.link(*questions[i][:2], False)
+            skeleton.note(questions[i], outcomes.log_p[i])
+    return correct_for_missing(problem, skeleton, SUBSETS)
+
+
+def _join_unexplained(
+    problem: Problem, test: CITest, score: LocalScore, gains: Floats, skeleton: Skeleton, dag: DAG
+) -> DAG:
+    """Join the plainly dependent pairs that the DAG calls independent, strongest first."""
+    apart = ~dag.connected() & ~skeleton.barred
+    if not isinstance(score, TableScore):  # Tables see what no regression does.
+        tables = TableScore(problem, test, np.asarray(apart.any(axis=1)))
+        gains = np.maximum(gains, tables.pair_gains(apart))
+    pairs = np.argwhere(np.triu(apart & (gains > _WORTH_A_TEST)))
+    log_p = problem.tester.test(Queries.pairs(*pairs.T)).log_p if len(pairs) else np.empty(0)
+    for i in np.argsort(log_p.astype(np.float32), kind="stable")[: np.sum(log_p < _LOG_PLAIN)]:
+        a, b = sorted(pairs[i].tolist(), key=dag.order.index)
+        if apart[a, b]:
+            dag = dag.joined(a, b, problem.constraints.forbidden)
+            apart = ~dag.connected()
+            skeleton.note((a, b, ()), log_p[i])
+            skeleton.remarks[frozenset((a, b))] = (
+                "Nothing else in the graph explains their dependence."
+            )
+    return dag
+
+
+def _with_edges_of(problem: Problem, skeleton: Skeleton, dag: DAG) -> Skeleton:
+    """An edge that no test has tried is reported with its test given the child's other parents."""
+    skeleton = skeleton.copy()
+    skeleton.adjacent = dag.adjacency()
+    by_size: dict[int, list[list[int]]] = {}
+    for a, b in dag.arcs():
+        if math.isnan(skeleton.log_p[a, b]):
+            given = sorted(dag.parents[b] - {a})[: problem.max_depth]
+            by_size.setdefault(len(given), []).append([a, b, *given])
+    for rows in map(np.array, by_size.values()):
+        skeleton.record(rows[:, :2], rows[:, 2:], -math.inf)
+    return skeleton
