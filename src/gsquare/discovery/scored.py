@@ -1,5 +1,6 @@
 """The default search on data: a score proposes a DAG, and tests check it."""
 
+import dataclasses
 import math
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from gsquare.graph.dag import DAG
 from gsquare.graph.knowledge import Flags
 
 SUBSETS = Shortcuts(short_passes=True, most_sets=16)
+_QUICK, _LOG_LENIENT = Shortcuts(short_passes=True, most_sets=2), math.log(0.15)
 _LOG_PLAIN = math.log(1e-7)  # A pair this dependent must be explained by the graph.
 _WORTH_A_TEST = 4.0  # In nats: a pair whose table scores less is not that dependent.
 
@@ -48,10 +50,11 @@ def learn_dag(problem: Problem, test: CITest) -> Scored:
     gains = gains[np.ix_(order, order)]
 
     skeleton, noticed = _set_aside(problem, test, gains, usable)
-    dag = best_dag(problem, score, gains, ~skeleton.barred & ~problem.constraints.forbidden)
+    allowed = ~skeleton.barred & ~problem.constraints.forbidden
+    dag = best_dag(problem, score, gains, allowed, _likely_pairs(problem, score, gains, skeleton))
     skeleton, drivers = _remove_by_tests(problem, test, score, skeleton, dag)
     if (skeleton.adjacent != dag.adjacency()).any():  # The false edges may have misled the order.
-        dag = best_dag(problem, score, gains, skeleton.adjacent & ~problem.constraints.forbidden)
+        dag = best_dag(problem, score, gains, skeleton.adjacent & allowed, skeleton.adjacent)
     dag = _join_unexplained(problem, test, score, gains, skeleton, dag)
     for copy, original in noticed.stand_ins.items():
         if not dag.adjacency()[copy, original]:
@@ -73,6 +76,18 @@ def _set_aside(
     aside = [*stand_ins, *np.flatnonzero(~usable)]
     skeleton.barred[aside] = skeleton.barred[:, aside] = True
     return skeleton, Noticed(redundancy, stand_ins, {}, np.flatnonzero(~usable).tolist())
+
+
+def _likely_pairs(problem: Problem, score: LocalScore, gains: Floats, skeleton: Skeleton) -> Flags:
+    """The pairs that a quick, lenient round of tests leaves. It saves most of the tables."""
+    if not isinstance(score, TableScore):
+        return ~skeleton.barred
+    skeleton, close = skeleton.copy(), np.zeros_like(skeleton.barred)
+    np.put_along_axis(close, skeleton.likely[:, : score.effort.most_candidates], True, axis=1)
+    skeleton.adjacent = (close | close.T) & (gains > score.effort.least_gain) & ~skeleton.barred
+    skeleton.log_alpha = max(problem.log_alpha, _LOG_LENIENT)
+    shallow = dataclasses.replace(problem, max_depth=min(problem.max_depth, 1))
+    return thin(shallow, skeleton, skeleton.removable(problem.constraints), _QUICK).adjacent
 
 
 def _remove_by_tests(

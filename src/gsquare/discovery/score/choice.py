@@ -17,7 +17,7 @@ from gsquare.graph.knowledge import Flags
 
 # Shares of all the dependence, so that an unrelated column has no say. Tables are used if
 # unordered columns hold the first, or if regressions miss the second.
-_MOSTLY_UNORDERED, _MISSED = 0.5, 0.06
+_MOSTLY_UNORDERED, _MISSED = 0.5, 0.03
 _FEW_MEASUREMENTS = 0.2  # Above this share, tables of bins would lose too much.
 _PARTNERS = 3
 
@@ -28,17 +28,24 @@ def choose_score(problem: Problem, test: CITest, usable: Flags) -> tuple[LocalSc
     continuous = np.array([name in test.binned for name in problem.labels])
     unordered = data.unordered[problem.columns] & usable
     table_gains = tables.pair_gains() if unordered.any() else None
-    if table_gains is not None:
-        ties = table_gains.max(axis=1, initial=0)
-        few_measurements = ties[continuous].sum() <= _FEW_MEASUREMENTS * ties.sum()
-        mostly_unordered = ties[unordered].sum() > _MOSTLY_UNORDERED * ties.sum()
-        if few_measurements and mostly_unordered:
-            return tables, table_gains
+    if (
+        table_gains is not None
+        and _hold_at_most(_FEW_MEASUREMENTS, continuous, table_gains)
+        and not _hold_at_most(_MOSTLY_UNORDERED, unordered, table_gains)
+    ):
+        return tables, table_gains
     regressions = RegressionScore(problem, test.measurements, usable)
     gains = regressions.pair_gains()
-    if _share_missed(problem, test, regressions, gains, continuous) < _MISSED:
+    measured = not _hold_at_most(_FEW_MEASUREMENTS, continuous, gains)
+    if measured or _share_missed(problem, test, regressions, gains, continuous) < _MISSED:
         return regressions, gains
     return tables, tables.pair_gains() if table_gains is None else table_gains
+
+
+def _hold_at_most(share: float, nodes: Flags, pair_gains: Floats) -> bool:
+    """Whether `nodes` have at most this share of the nodes' strongest ties."""
+    ties = pair_gains.max(axis=1, initial=0)
+    return bool(ties[nodes].sum() <= share * ties.sum())
 
 
 def _share_missed(

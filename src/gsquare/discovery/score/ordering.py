@@ -28,6 +28,7 @@ from gsquare.discovery.score.families import (
     toggled_score,
 )
 from gsquare.discovery.score.local import LocalScore
+from gsquare.graph.knowledge import Flags
 
 _COLDEST, _FROZEN = 0.5, 1e-3  # In nats.
 _UNKNOWN_LOSS = 1e6  # Keeps a node from a move whose score is yet to come.
@@ -35,6 +36,9 @@ _HOTTEST = 0.1  # Of a node's strongest tie: enough to reverse its weaker edges.
 _FIRST_ROUNDS, _MOST_ROUNDS = 2, 40  # Of settling, before and after the annealing.
 _PATIENCE = 2  # Rounds without a gain, while scores are still arriving.
 _SWEEPS_A_BATCH = 8  # With fewer, requested scores arrive sooner, in more batches.
+# At this sweep, and after the last, the unlikely candidates get another chance: those
+# that would cost their node's family at most so many nats. More finds more edges, more slowly.
+_SECOND_CHANCE_AT, _SLACK = 40, 3.0
 _EFFORT_A_CALL = 1 << 19  # About 0.1 s, between which Ctrl-C is noticed.
 _EFFORT_FOR_ANNEALING = 1 << 15  # For each node. Dense graphs reach it, and then cool at once.
 _MOST_FAMILIES = 1 << 21
@@ -59,6 +63,7 @@ class _Order(NamedTuple):
 def best_order(
     score: LocalScore,
     candidates: Ints,
+    likely: Flags,
     required: Ints,
     most_parents: int,
     start: Ints,
@@ -69,18 +74,22 @@ def best_order(
 
     Args:
         candidates: Each node's possible parents, padded with -1. `required` has a mask of them.
+        likely: Which of the candidates take part from the start. Others may join later.
         start: An order that puts required parents first.
         scales: For each node, the gain from its strongest tie, which sets its temperature.
     """
     search, effort = _Search(score, candidates, required, start), score.effort
-    search.limit(min(most_parents, effort.most_parents))
+    search.limit(min(most_parents, effort.most_parents), likely)
     search.settle(_FIRST_ROUNDS)
     hottest = np.maximum(_HOTTEST * scales, _COLDEST)
     cooling = hottest * (_COLDEST / hottest) ** np.linspace(0, 1, effort.n_sweeps)[:, None]
     for at in range(0, effort.n_sweeps, _SWEEPS_A_BATCH):
         report("Orders", at, effort.n_sweeps)
+        if at == _SECOND_CHANCE_AT:
+            likely = likely | search.promising()
+            search.limit(min(most_parents, effort.most_parents), likely)
         search.sweep(cooling[at : at + _SWEEPS_A_BATCH])
-    search.limit(most_parents)
+    search.limit(most_parents, likely | search.promising())
     search.settle(_MOST_ROUNDS)
     best = search.order
     rows = zip(candidates.tolist(), best.chosen.tolist(), strict=True)
@@ -91,15 +100,7 @@ def best_order(
 class _Search:
     def __init__(self, score: LocalScore, candidates: Ints, required: Ints, start: Ints) -> None:
         size, self._score, self._n_sweeps = len(start), score, 0
-        nodes, slots = np.nonzero(candidates >= 0)
-        others = candidates[nodes, slots]
-        pairs, place = np.unique(
-            [nodes * size + others, others * size + nodes], return_inverse=True
-        )
-        links = np.zeros((len(pairs), 3), np.int64)
-        links[:, _OTHER] = pairs % size
-        links[place[0], _OWN_BIT] = links[place[1], _OTHERS_BIT] = 1 << slots
-        first_link = np.searchsorted(pairs // size, np.arange(size + 1))
+        links, first_link = np.empty((0, 3), np.int64), np.zeros(size + 1, np.int64)
         earlier, own_masks, flipped_masks = np.zeros((3, size + 1), np.int64)
         totals, gains, flipped_totals = np.zeros((3, size + 1))
         scratch = gains, own_masks, flipped_masks, flipped_totals, np.zeros(1, np.uint64)
@@ -113,8 +114,27 @@ class _Search:
         self._places = np.arange(1.0, size + 1)
         self._sweep = specialise(_sweep, self.families, self.order, self._places, 0, 0)
 
-    def limit(self, most_parents: int) -> None:
+    def limit(self, most_parents: int, open_candidates: Flags) -> None:
+        """Set the size of a family, and which candidates may join one."""
         self.families = self.families._replace(most_parents=most_parents)
+        size, (nodes, slots) = len(open_candidates), np.nonzero(open_candidates & (self.families.candidates >= 0))
+        others = self.families.candidates[nodes, slots]
+        pairs, place = np.unique(
+            [nodes * size + others, others * size + nodes], return_inverse=True
+        )
+        links = np.zeros((len(pairs), 3), np.int64)
+        links[:, _OTHER] = pairs % size
+        links[place[0], _OWN_BIT] = links[place[1], _OTHERS_BIT] = 1 << slots
+        first_link = np.searchsorted(pairs // size, np.arange(size + 1))
+        self.order = self.order._replace(links=links, first_link=first_link)
+
+    def promising(self) -> Flags:
+        """The candidates that would suit a node's present family, wherever they are placed."""
+        found = np.zeros(self.families.candidates.shape, np.bool_)
+        for _ in range(2):  # The first pass requests the scores.
+            _mark_promising(self.families, self.order.chosen, found)
+            self._answer()
+        return found
 
     def sweep(self, temperatures: Floats) -> bool:
         """Move each node once a row. Returns whether every score that this needed was known."""
@@ -128,6 +148,11 @@ class _Search:
             while node < len(own):
                 stop_if_cancelled()
                 node = self._sweep(families, order, own, self._n_sweeps, node)
+        self._answer()
+        return not families.counts[LACKING]
+
+    def _answer(self) -> None:
+        families = self.families
         if count := families.counts[REQUESTED]:
             places, families.counts[REQUESTED] = families.requests[:count], 0
             nodes, masks = families.keys[places].T
@@ -146,7 +171,6 @@ class _Search:
                 families._replace(keys=keys, scores=scores, requests=requests),
                 0,
             )
-        return not families.counts[LACKING]
 
     def settle(self, most_rounds: int) -> None:
         """Make only the best moves, until none gains."""
@@ -183,6 +207,16 @@ def _sweep(families: Families, order: _Order, temperatures: Floats, seed: int, s
             order.random[0] = np.uint64(seed) << np.uint64(32) | np.uint64(node)
             _move(families, order, node, links, temperatures[node])
     return len(times)
+
+
+@entry_point
+def _mark_promising(families: Families, chosen: Ints, found: Flags) -> None:
+    for node in range(len(found)):
+        score = memo.score_of(families, node, chosen[node])
+        for slot in range(found.shape[1]):
+            if families.candidates[node, slot] >= 0:
+                more = memo.score_of(families, node, chosen[node] | 1 << slot)
+                found[node, slot] = more >= score - _SLACK
 
 
 @kernel

@@ -14,8 +14,11 @@ from gsquare.graph.dag import DAG
 from gsquare.graph.knowledge import Flags
 
 
-def best_dag(problem: Problem, score: LocalScore, pair_gains: Floats, allowed: Flags) -> DAG:
-    """The best DAG that the search finds, of arcs that are `allowed` or required."""
+def best_dag(problem: Problem, score: LocalScore, pair_gains: Floats, allowed: Flags, likely: Flags) -> DAG:
+    """The best DAG that the search finds, of arcs that are `allowed` or required.
+
+    It spends most of its effort on the pairs that are `likely`.
+    """
     _, required, tiers = problem.constraints
     strength = np.where(allowed | allowed.T, pair_gains, -math.inf)
     # A column that is tied to no other takes no part, so it cannot change the search's path.
@@ -31,9 +34,10 @@ def best_dag(problem: Problem, score: LocalScore, pair_gains: Floats, allowed: F
     rows = np.arange(len(nodes))[:, None]
     masks = required.T[rows, candidates] @ (1 << np.arange(candidates.shape[1]))
     candidates = np.where(claims[rows, candidates] > effort.least_gain, candidates, -1)
+    likely = (likely[grid] | required.T)[rows, candidates]
     start, scales = _first_order(required, tiers[nodes]), strength.max(axis=1, initial=0)
     order, found = best_order(
-        score.among(nodes), candidates, masks, problem.max_depth + 1, start, scales, problem.report
+        score.among(nodes), candidates, likely, masks, problem.max_depth + 1, start, scales, problem.report
     )
     numbers = nodes.tolist()
     for node, own in zip(numbers, found, strict=True):
