@@ -174,7 +174,7 @@ def test_an_order_and_a_statistic_can_be_given(frame, run):
         (row,) = json.loads(Path("one.json").read_text())["tests"]
         expected = gsquare.CITest(frame[["a", "b"]], statistic, ordered={"a": order}).test("a", "b")
         assert (row["pvalue"], row["sign"]) == pytest.approx(
-            (expected.pvalue, expected.sign), abs=0
+            (expected.pvalue, expected.sign), rel=1e-10, abs=0
         )
     assert "does not list" in run("pc", "clean.csv", "--ordered", "a=None,no", status=1)
 

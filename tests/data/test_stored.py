@@ -70,6 +70,19 @@ def test_searches_equal_those_in_memory(store, search, alarm, rng):
     assert_same_graph(found, search(frame))
 
 
+@pytest.mark.parametrize("search", [gsquare.pc, gsquare.fci])
+def test_searches_by_regression_equal_those_in_memory(store, search, rng):
+    a, b, e, f, g = rng.normal(size=(5, 3000))
+    frame = pd.DataFrame({"a": a, "b": np.sort(b), "c": a + np.sort(b) + e})
+    frame["curve"] = np.where(g > 1.5, np.nan, frame["c"] ** 2 / 3 + f)
+    frame["scale"] = np.digitize(a + rng.normal(size=3000), [-1, 0, 1])
+    found, expected = search(store(frame)), search(frame)
+    assert len(expected.edges) >= 4
+    assert_same_graph(found, expected)
+    assert found.notes == expected.notes
+    assert found.explain("a", "b") == expected.explain("a", "b")
+
+
 def test_a_search_takes_a_few_rounds_a_level(alarm, monkeypatch):
     test, rounds = CITest(in_pieces(pd.DataFrame(alarm))), []
     parts = test.counter._parts

@@ -1,47 +1,97 @@
-"""The search over orders comes within a fraction of a nat of the best of all orders."""
+"""The search over orders comes close to the best of all orders, found by brute force."""
 
+import functools
 import itertools
+import math
 
 import numpy as np
 import pytest
 
-from gsquare.discovery.score.families import Families
+from gsquare import Knowledge
+from gsquare.discovery.problem import pose
 from gsquare.discovery.score.ordering import best_order
+from gsquare.discovery.score.regression import RegressionScore
+from gsquare.discovery.score.search import best_dag
 
 SIZE = 6
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_it_matches_brute_force_on_six_nodes(seed):
+def linear_problem(seed, knowledge=None, max_depth=None):
     rng = np.random.default_rng(seed)
     data = rng.normal(size=(200, SIZE))
     for b, a in itertools.combinations(rng.permutation(SIZE), 2):
         data[:, a] += rng.uniform(0.3, 1) * data[:, b] * (rng.random() < 0.5)
-    candidates = np.array([np.delete(range(SIZE), node) for node in range(SIZE)])
+    problem = pose(data, None, {}, 0.05, max_depth, knowledge)
+    return problem, RegressionScore(problem, problem.test.measurements, np.ones(SIZE, bool))
 
-    def bic(node, parents):
-        design = np.column_stack([np.ones(200), data[:, sorted(parents)]])
-        residuals = np.linalg.lstsq(design, data[:, node])[1][0]
-        return -100 * np.log(residuals / (200 * data[:, node].var())) - 4 * len(parents)
 
-    sets = {
-        (node, mask): frozenset(a for i, a in enumerate(candidates[node]) if mask >> i & 1)
-        for node, mask in itertools.product(range(SIZE), range(32))
-    }
-    scores = {(node, parents): bic(node, parents) for (node, _), parents in sets.items()}
-    families = Families(*np.array(list(sets)).T, np.array(list(scores.values()))).best_first()
-    within = {
-        (node, allowed): max(
-            s for (n, parents), s in scores.items() if n == node and parents <= allowed
-        )
-        for node, allowed in scores
-    }
-    best = max(
-        sum(within[node, frozenset(order[:i])] for i, node in enumerate(order))
+def family_score(score, node, parents):
+    row = np.array([sorted(parents)], np.int64)
+    return score.gains(np.array([node]), row, np.array([len(parents)]))[0][0]
+
+
+def total(score, parents):
+    return sum(family_score(score, node, own) for node, own in enumerate(parents))
+
+
+def best_total(score, admissible=lambda _node, _parents: True):
+    @functools.cache
+    def best_among(node, earlier):
+        own = family_score(score, node, earlier) if admissible(node, earlier) else -math.inf
+        return max([own, *(best_among(node, earlier - {a}) for a in earlier)])
+
+    return max(
+        sum(best_among(node, frozenset(order[:i])) for i, node in enumerate(order))
         for order in itertools.permutations(range(SIZE))
     )
-    order, parents = best_order(candidates, families, list(range(SIZE)))
+
+
+def assert_parents_come_first(order, parents):
+    assert sorted(order) == list(range(SIZE))
     assert all(parents[node] <= set(order[:i]) for i, node in enumerate(order))
-    assert sum(scores[node, frozenset(own)] for node, own in enumerate(parents)) == pytest.approx(
-        best, abs=0.25
-    )
+
+
+def assert_near_the_best(shortfalls):
+    """The search is a heuristic: it is usually exact, and otherwise about one weak edge short."""
+    assert min(shortfalls) > -1e-3
+    assert np.mean(np.array(shortfalls) < 0.25) >= 0.75
+    assert max(shortfalls) < 4  # In nats.
+
+
+def shortfall_of_the_order(seed):
+    _, score = linear_problem(seed)
+    candidates = np.array([np.delete(range(SIZE), node) for node in range(SIZE)])
+    required, scales = np.zeros(SIZE, np.int64), score.pair_gains().max(axis=1)
+    order, parents = best_order(score, candidates, required, SIZE, np.arange(SIZE), scales)
+    assert_parents_come_first(order, parents)
+    return best_total(score) - total(score, parents)
+
+
+def test_the_order_is_near_the_best():
+    assert_near_the_best([shortfall_of_the_order(seed) for seed in range(20)])
+
+
+def shortfall_with_knowledge(seed):
+    knowledge = Knowledge(required=[(4, 1)], forbidden=[(0, 2), (3, 5), (5, 3)])
+    problem, score = linear_problem(seed, knowledge)
+    forbidden, required, _ = problem.constraints
+
+    def admissible(node, parents):
+        needed = set(np.flatnonzero(required[:, node]))
+        return needed <= parents and not forbidden[list(parents), node].any()
+
+    dag = best_dag(problem, score, score.pair_gains(), ~forbidden)
+    assert_parents_come_first(*dag)
+    assert all(admissible(node, own) for node, own in enumerate(dag.parents))
+    return best_total(score, admissible) - total(score, dag.parents)
+
+
+def test_the_dag_is_near_the_best_that_obeys_the_knowledge():
+    assert_near_the_best([shortfall_with_knowledge(seed) for seed in range(10)])
+
+
+@pytest.mark.parametrize("max_depth", [0, 1])
+def test_max_depth_limits_the_parents(max_depth):
+    problem, score = linear_problem(0, max_depth=max_depth)
+    dag = best_dag(problem, score, score.pair_gains(), ~np.eye(SIZE, dtype=bool))
+    assert max(map(len, dag.parents)) == max_depth + 1

@@ -227,7 +227,7 @@ def test_a_function_and_its_source_do_not_both_lose_an_edge(search, rng):
     a = rng.integers(0, 4, 2000)
     graph = search({"a": a, "b": a // 2, "c": noisy(a // 2, rng)})
     assert pairs(graph) == {"ab", "bc"}
-    assert graph.notes == ["b is a function of a."]
+    assert graph.notes == ["Ordered or binary: a, b, c.", "b is a function of a."]
 
 
 @SEARCHES
@@ -279,7 +279,7 @@ def test_explain(frame, insurance):
     assert "rule 1" in collider.explain("b", "d")
     full = pc(insurance)
     told = [full.explain(a, b) for i, a in enumerate(full.names) for b in full.names[:i]]
-    assert any("restored" in text for text in told)
+    assert any("the score overruled the test" in text for text in told)
     assert not any("cycle." in text and "No edge" in text for text in told)
 
 

@@ -34,7 +34,9 @@ def assemble(
         context = tuple(names[node] for node in given)
         edges.append(Edge(names[a], names[b], marks[a][b], marks[b][a], bits, pvalue, context))
     findings = _findings(problem, noticed)
-    record = SearchRecord(problem, skeleton, noticed, dag, reasons, findings)
+    uninformative = np.flatnonzero(outcomes.n_informative == 0).tolist() if dag else []
+    underpowered = {frozenset(pairs[i]) for i in uninformative}
+    record = SearchRecord(problem, skeleton, noticed, dag, reasons, findings, underpowered)
     return Graph(problem.names, kind, edges, findings, record)
 
 

@@ -36,18 +36,16 @@ class SearchRecord(Record):
         dag: DAG | None,
         reasons: Reasons,
         findings: Findings,
+        underpowered: set[frozenset[int]],  # The pairs whose reported test had too little to see.
     ) -> None:
-        self._names, self._alpha, self._constraints = (
-            problem.labels,
-            problem.alpha,
-            problem.constraints,
-        )
-        self._skeleton, self._noticed, self._reasons, self._dag = skeleton, noticed, reasons, dag
-        self._notes = (
-            findings.kinds(problem.names.labels) * bool(problem.test) + findings.sentences()
-        )
-        self._problem, self._fit = problem if dag else None, list[str]() if not dag else None
-        self._underpowered: set[frozenset[int]] = set()
+        self._names, self._alpha = problem.labels, problem.alpha
+        self._constraints, self._skeleton, self._noticed = problem.constraints, skeleton, noticed
+        self._dag, self._reasons, self._underpowered = dag, reasons, underpowered
+        kinds = findings.kinds(problem.names.labels) if problem.test else []
+        self._notes = kinds + findings.sentences()
+        # A search without a DAG has tested every pair, so it needs no data and has no fit to check.
+        self._problem = problem if dag else None
+        self._fit: list[str] | None = None if dag else []  # None until the fit is checked.
         if problem.test and not isinstance(problem.test.counter.data, Dataset):
             self.notes()
             self._problem = None
@@ -65,22 +63,17 @@ class SearchRecord(Record):
         return pairs[np.argsort(np.minimum(rank, rank.T)[tuple(pairs.T)], kind="stable")]
 
     def _test(self, pairs: Ints) -> None:
-        """Test each pair given the set that separates it in the DAG, unless a test has run."""
+        """Test each pair given the set that separates it in the DAG, unless another set has."""
         problem, skeleton, dag = self._problem, self._skeleton, self._dag
         if not (problem and dag):
             return
         place, connected = np.argsort(dag.order), dag.connected()
-        questions = [
-            (
-                a,
-                b,
-                sorted(dag.parents[a if place[a] > place[b] else b] - {a, b})
-                if connected[a, b]
-                else [],
-            )
-            for a, b in pairs.tolist()
-            if math.isnan(skeleton.log_p[a, b]) or not skeleton.log_p[a, b] > skeleton.log_alpha
-        ]
+        questions = []
+        for a, b in pairs.tolist():
+            if not skeleton.log_p[a, b] > skeleton.log_alpha:  # NaN if the pair is untested.
+                later = a if place[a] > place[b] else b
+                given = sorted(dag.parents[later] - {a, b}) if connected[a, b] else []
+                questions.append((a, b, given))
         outcomes = problem.tester.test(queries := as_queries(questions))
         guarded = with_enough_rows(problem).test(queries, problem.log_alpha).log_p
         for i, (a, b, given) in enumerate(questions):
@@ -89,7 +82,7 @@ class SearchRecord(Record):
                 given or outcomes.n_informative[i]
             )
             if outcomes.log_p[i] > problem.log_alpha and (
-                guarded[i] < -1e300 or not outcomes.n_informative[i]
+                guarded[i] == -math.inf or not outcomes.n_informative[i]
             ):
                 self._underpowered.add(frozenset((a, b)))
 
@@ -157,6 +150,8 @@ class SearchRecord(Record):
         required, cause = self._constraints.required, "the test found dependence"
         if required[a, b] or required[b, a]:
             cause = "it is required"
+        elif frozenset((a, b)) in self._underpowered:
+            cause = "the score needs it. They could not be tested, as no rows were informative"
         elif edge.pvalue > self._alpha:
             cause = "the score overruled the test, which did not see the dependence"
         bits = "" if math.isnan(edge.bits) else f", {edge.bits:.3g} bits"
