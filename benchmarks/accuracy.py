@@ -1,6 +1,7 @@
 """How close each method's graph is to the truth: SHD for each true edge, and skeleton F1.
 
-The "hidden" family compares `fci` with the true PAG, and also gives the share of false arrowheads.
+The "hidden" family compares `fci` with the true PAG, and also gives the share of arrowheads
+that are false (they point at a cause) and unproven (the true PAG lacks them).
 Only gsquare's public names are used, so PYTHONPATH can point at another version.
 """
 
@@ -9,6 +10,7 @@ import functools
 import itertools
 from concurrent.futures import ProcessPoolExecutor
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -69,6 +71,12 @@ def with_hidden_causes(name, seed):
     return network, hidden, gsquare.fci(gsquare.Oracle(network.dag, hidden)).marks
 
 
+def ancestry(name, seed, columns):
+    """[a, b] is whether a is a cause of b, direct or not."""
+    closure = nx.transitive_closure_dag(with_hidden_causes(name, seed)[0].dag)
+    return nx.to_numpy_array(closure, list(columns), weight=None) > 0
+
+
 def sample(family, name, n_rows, seed):
     """A frame, and the true marks."""
     if family == "hidden":
@@ -95,8 +103,21 @@ def measure(settings, job):
         for method in filter(methods.__contains__, settings.methods):
             seconds, marks = methods[method](frame)
             (shd, f1), (false, heads) = errors(marks, truth), false_arrowheads(marks, truth)
+            refuted = (
+                ((marks == 1) & ancestry(name, seed, frame)).sum() if family == "hidden" else 0
+            )
             case = {"family": family, "network": name, "n": n_rows, "seed": seed, "method": method}
-            rows.append(case | {"SHD": shd, "F1": f1, "s": seconds, "false": false, "heads": heads})
+            rows.append(
+                case
+                | {
+                    "SHD": shd,
+                    "F1": f1,
+                    "s": seconds,
+                    "false": refuted,
+                    "unproven": false,
+                    "heads": heads,
+                }
+            )
     print(family, name, "done", flush=True)
     return rows
 
@@ -109,8 +130,9 @@ def report(results):
         table = results.pivot_table(score, "family", "method", sort=False)
         show(f"Mean {score}", table.round(3).reset_index())
     if len(hidden := results[results.family == "hidden"]):
-        totals = hidden.groupby("method")[["false", "heads"]].sum()
+        totals = hidden.groupby("method")[["false", "unproven", "heads"]].sum()
         totals["share"] = (totals["false"] / totals["heads"]).round(3)
+        totals["share unproven"] = (totals["unproven"] / totals["heads"]).round(3)
         show("False arrowheads with hidden causes", totals.reset_index())
 
 

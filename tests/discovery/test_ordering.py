@@ -52,23 +52,23 @@ def assert_parents_come_first(order, parents):
 
 
 def assert_near_the_best(shortfalls):
-    """The search is a heuristic: it is usually exact, and otherwise about one weak edge short."""
     assert min(shortfalls) > -1e-3
-    assert np.mean(np.array(shortfalls) < 0.25) >= 0.75
-    assert max(shortfalls) < 4  # In nats.
+    assert max(shortfalls) < 0.25  # In nats.
 
 
 def shortfall_of_the_order(seed):
     _, score = linear_problem(seed)
     candidates = np.array([np.delete(range(SIZE), node) for node in range(SIZE)])
     required, scales = np.zeros(SIZE, np.int64), score.pair_gains().max(axis=1)
-    order, parents = best_order(score, candidates, required, SIZE, np.arange(SIZE), scales)
+    order, parents = best_order(
+        score, candidates, candidates >= 0, required, SIZE, np.arange(SIZE), scales
+    )
     assert_parents_come_first(order, parents)
     return best_total(score) - total(score, parents)
 
 
 def test_the_order_is_near_the_best():
-    assert_near_the_best([shortfall_of_the_order(seed) for seed in range(20)])
+    assert_near_the_best([shortfall_of_the_order(seed) for seed in range(40)])
 
 
 def shortfall_with_knowledge(seed):
@@ -80,7 +80,7 @@ def shortfall_with_knowledge(seed):
         needed = set(np.flatnonzero(required[:, node]))
         return needed <= parents and not forbidden[list(parents), node].any()
 
-    dag = best_dag(problem, score, score.pair_gains(), ~forbidden)
+    dag = best_dag(problem, score, score.pair_gains(), ~forbidden, ~forbidden)
     assert_parents_come_first(*dag)
     assert all(admissible(node, own) for node, own in enumerate(dag.parents))
     return best_total(score, admissible) - total(score, dag.parents)
@@ -93,5 +93,6 @@ def test_the_dag_is_near_the_best_that_obeys_the_knowledge():
 @pytest.mark.parametrize("max_depth", [0, 1])
 def test_max_depth_limits_the_parents(max_depth):
     problem, score = linear_problem(0, max_depth=max_depth)
-    dag = best_dag(problem, score, score.pair_gains(), ~np.eye(SIZE, dtype=bool))
+    pairs = ~np.eye(SIZE, dtype=bool)
+    dag = best_dag(problem, score, score.pair_gains(), pairs, pairs)
     assert max(map(len, dag.parents)) == max_depth + 1

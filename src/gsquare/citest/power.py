@@ -25,6 +25,7 @@ from gsquare.citest.outcomes import Outcomes
 from gsquare.citest.queries import Queries
 from gsquare.citest.tester import Tester
 from gsquare.counting.measurements import InMemory
+from gsquare.data.dataset import Dataset
 from gsquare.data.groups import number, sums
 from gsquare.inference.calibrate import FULL_RESULT
 
@@ -122,6 +123,8 @@ class Power:
             return True
         if pair["log_p"] > _LOG_PLAIN:
             return False
+        if outcome["n"] < n and too_little(self._variation_kept(x, y, z), _LITTLE_VARIATION):
+            return True
         few = too_little(informative / n, _FEW_ROWS)
         if few and self._loses_rows(z, outcome["n"], n, informative):
             return True
@@ -136,6 +139,20 @@ class Power:
         if fixing or (few and informative < _LITTLE_VARIATION * n):
             return not self._adds_to_both(x, y, sorted(fixing or z), z)
         return False
+
+    def _variation_kept(self, x: int, y: int, z: Sequence[int]) -> float:
+        """The smaller share of an end's total entropy that lies in the rows where `z` is known."""
+        data, shares = self._test.counter.data, [1.0]
+        if not isinstance(data, Dataset):
+            return 1.0
+        for end in x, y:
+            weights = data.row_weights() * np.all(
+                [data.codes(j) < data.kept[j] for j in (end, *z)], axis=0
+            )
+            totals = np.bincount(data.codes(end), weights)
+            kept = -totals @ np.log(totals.clip(1) / max(totals.sum(), 1))
+            shares.append(kept / (self._entropies.item(end) * max(data.observed(end), 1)))
+        return min(shares)
 
     def _loses_rows(self, z: Sequence[int], used: int, n: int, informative: int) -> bool:
         """Whether gaps or an identifier, and not a fixed end, are why few rows are informative."""

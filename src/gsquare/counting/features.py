@@ -29,7 +29,8 @@ BOUNDED = 5  # Step a, bent smoothly so that it stays within ±2.
 SPREAD = 6  # The square of that.
 PRODUCT = 7
 SUM = 8
-LINEAR = 9  # Model a, applied to the steps listed in `operands[b:c]`.
+GAP = 9  # Whether column a is missing.
+LINEAR = 10  # Model a, applied to the steps listed in `operands[b:c]`.
 
 # The entries of a column's `scale`.
 CENTRE, UNIT, N_LEVELS, FIRST_KNOT = range(4)
@@ -149,6 +150,10 @@ def _compute(
         column, mark = values[inputs.columns[a]][start:], inputs.scales[a, FIRST_MARK + b]
         for row in range(count):
             out[row] = (column[row] == mark) | (math.isnan(column[row]) & math.isnan(mark))
+    elif operation == GAP:
+        column = values[inputs.columns[a]][start:]
+        for row in range(count):
+            out[row] = math.isnan(column[row])
     elif SPLINE <= operation <= LINK:
         low, high = _LINK_RANGE * (2 * b / c - 1), _LINK_RANGE * (2 * (b + 1) / c - 1)
         if operation == SPLINE:

@@ -20,6 +20,7 @@ from gsquare.data.table import Table
 
 MAX_CODES = 20  # More distinct numbers than this may be measurements.
 _FEWEST_MEASUREMENTS = 6
+_SURE_TIES = 20  # If this many are expected, measurements have some.
 _SMALL_SAMPLE = 50  # Up to this many rows, an ordinary category can look like an identifier.
 
 
@@ -73,9 +74,16 @@ def mostly_distinct(levels: Any, observed: Any) -> Any:
 
 
 def numbers_the_rows(values: Floats, totals: Ints) -> bool:
-    """Whether a column's spread is that of consecutive whole numbers, a few of them repeated."""
+    """Whether a column is of whole numbers that were handed out, and not measured.
+
+    Either none repeats, though chance would repeat many, or they are all but consecutive.
+    """
     n, span = int(totals.sum()), float(np.ptp(values)) + 1 if len(values) else 0
-    if n <= _SMALL_SAMPLE or not 0.9 * n <= span <= 1.1 * n or (values % 1).any():
+    if n <= _SMALL_SAMPLE or (values % 1).any():
+        return False
+    if len(values) == n and n * n / (2 * span) > _SURE_TIES:
+        return True
+    if not 0.9 * n <= span <= 1.1 * n:
         return False
     places = totals.cumsum() / n - (values - values[0] + 1) / span
     return bool(abs(places).max() <= min(0.1, abs(n - span) / n + 1e-9))

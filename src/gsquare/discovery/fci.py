@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from gsquare.discovery.adjacencies import find_adjacencies
-from gsquare.discovery.confounding import confirmed_colliders, remove_imitations, separators
+from gsquare.discovery.confounding import find_pag
 from gsquare.discovery.constraint.colliders import find_colliders
 from gsquare.discovery.constraint.possible_dsep import remove_by_possible_dsep
 from gsquare.discovery.explanation import assemble
@@ -36,9 +36,7 @@ def fci(
         problem = pose(data_or_test, names, options, alpha, max_depth, knowledge, report)
         if repair and problem.test and can_score(problem):
             problem, skeleton, noticed, dag = scored = learn_dag(problem, problem.test)
-            skeleton = remove_imitations(problem, skeleton)
-            separator = separators(scored, skeleton)
-            colliders = confirmed_colliders(scored, skeleton, separator)
+            skeleton, pag = find_pag(scored)
         else:
             # Pruning can be wrong under selection bias, so it waits until the sets grow costly.
             (problem, skeleton, noticed), dag = (
@@ -46,7 +44,6 @@ def fci(
                 None,
             )
             skeleton = remove_by_possible_dsep(problem, skeleton)
-            separator, colliders = skeleton.separator, find_colliders(problem, skeleton)
-        pag = PAG(skeleton.neighbours(), separator)
-        orient_pag(pag, colliders, problem.constraints)
+            pag = PAG(skeleton.neighbours(), skeleton.separator)
+            orient_pag(pag, find_colliders(problem, skeleton), problem.constraints)
     return assemble(problem, skeleton, noticed, dag, "pag", pag.marks, pag.reasons)

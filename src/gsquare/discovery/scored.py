@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsquare._jit import Floats
+from gsquare._jit import Floats, Ints
 from gsquare.citest.discrete import CITest
 from gsquare.citest.queries import Queries
 from gsquare.discovery.constraint.skeleton import Skeleton
@@ -27,6 +27,7 @@ from gsquare.graph.knowledge import Flags
 SUBSETS = Shortcuts(short_passes=True, most_sets=16)
 _QUICK, _LOG_LENIENT = Shortcuts(short_passes=True, most_sets=2), math.log(0.15)
 _LOG_PLAIN = math.log(1e-7)  # A pair this dependent must be explained by the graph.
+_MOST_CHECKED = 8  # Parents. A test given more has little power, and takes long to build.
 _WORTH_A_TEST = 4.0  # In nats: a pair whose table scores less is not that dependent.
 
 
@@ -107,7 +108,9 @@ def _remove_by_tests(
         skeleton = thin(problem, skeleton, edges[suspect], SUBSETS, tester=tester)
     elif not by_tables:
         questions = [
-            (a, b, sorted(dag.parents[b] - {a})) for a, b in dag.arcs() if not required[a, b]
+            (a, b, sorted(dag.parents[b] - {a}))
+            for a, b in dag.arcs()
+            if not required[a, b] and len(dag.parents[b]) <= _MOST_CHECKED
         ]
         outcomes = tester.test(as_queries(questions), problem.log_alpha)
         for i in np.flatnonzero(outcomes.log_p > problem.log_alpha).tolist():
@@ -124,18 +127,26 @@ def _join_unexplained(
     if not isinstance(score, TableScore):  # Tables see what no regression does.
         tables = TableScore(problem, test, np.asarray(apart.any(axis=1)))
         gains = np.maximum(gains, tables.pair_gains(apart))
-    pairs = np.argwhere(np.triu(apart & (gains > _WORTH_A_TEST)))
-    log_p = problem.tester.test(Queries.pairs(*pairs.T)).log_p if len(pairs) else np.empty(0)
-    for i in np.argsort(log_p.astype(np.float32), kind="stable")[: np.sum(log_p < _LOG_PLAIN)]:
-        a, b = sorted(pairs[i].tolist(), key=dag.order.index)
+    for pair, log_p in zip(
+        *plainly_dependent(problem, apart & (gains > _WORTH_A_TEST)), strict=True
+    ):
+        a, b = sorted(pair.tolist(), key=dag.order.index)
         if apart[a, b]:
             dag = dag.joined(a, b, problem.constraints.forbidden)
             apart = ~dag.connected()
-            skeleton.note((a, b, ()), log_p[i])
+            skeleton.note((a, b, ()), log_p)
             skeleton.remarks[frozenset((a, b))] = (
                 "Nothing else in the graph explains their dependence."
             )
     return dag
+
+
+def plainly_dependent(problem: Problem, among: Flags) -> tuple[Ints, Floats]:
+    """Those of the pairs that a graph must explain, strongest first, and ln p for each."""
+    pairs = np.argwhere(np.triu(among, 1))
+    log_p = problem.tester.test(Queries.pairs(*pairs.T)).log_p if len(pairs) else np.empty(0)
+    plain = np.argsort(log_p.astype(np.float32), kind="stable")[: np.sum(log_p < _LOG_PLAIN)]
+    return pairs[plain], log_p[plain]
 
 
 def _with_edges_of(problem: Problem, skeleton: Skeleton, dag: DAG) -> Skeleton:
@@ -145,7 +156,7 @@ def _with_edges_of(problem: Problem, skeleton: Skeleton, dag: DAG) -> Skeleton:
     by_size: dict[int, list[list[int]]] = {}
     for a, b in dag.arcs():
         if math.isnan(skeleton.log_p[a, b]):
-            given = sorted(dag.parents[b] - {a})[: problem.max_depth]
+            given = sorted(dag.parents[b] - {a})[: min(problem.max_depth, _MOST_CHECKED)]
             by_size.setdefault(len(given), []).append([a, b, *given])
     for rows in map(np.array, by_size.values()):
         skeleton.record(rows[:, :2], rows[:, 2:], -math.inf)

@@ -203,8 +203,8 @@ class Graph:
     def to_dag(self) -> "nx.DiGraph[Any]":
         """One DAG of the class, always the same, to fit a Bayesian network on.
 
-        Finite data can leave a class empty. The DAG then has extra colliders, which a warning
-        names and `dag.graph["added_colliders"]` lists.
+        A stored or edited graph may have an empty class. The DAG then has extra colliders, which a
+        warning names and `dag.graph["added_colliders"]` lists.
         """
         import networkx as nx
 

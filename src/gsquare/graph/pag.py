@@ -6,10 +6,13 @@ Each rule looks at one circle, the mark at `a` on the edge to `b`, and settles i
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
 from gsquare.graph.cpdag import ARROW, CIRCLE, TAIL, Reason, Triple
 from gsquare.graph.knowledge import Constraints, Flags
 
 Step = tuple[int, int]
+_UNDECIDED = [(a, b) for a in (CIRCLE, TAIL) for b in (CIRCLE, TAIL)]
 
 
 class PAG:
@@ -66,14 +69,24 @@ class PAG:
             return False
         return self.forbidden is None or not self.forbidden[list(above)][:, list(below)].any()
 
-    def _along(self, start: int, marks: tuple[int, int]) -> set[int]:
+    def _along(self, start: int, *marks: tuple[int, int]) -> set[int]:
         """`start`, and the nodes that edges with these marks lead to from it."""
         seen, waiting = {start}, [start]
         for node in waiting:
-            new = [c for c in self.marks[node] if c not in seen and self.edge(node, c) == marks]
+            new = [c for c in self.marks[node] if c not in seen and self.edge(node, c) in marks]
             seen.update(new)
             waiting += new
         return seen
+
+    def connected(self) -> Flags:
+        """The pairs that may be dependent with nothing given: some path has no sure collider."""
+        above, spouses = np.eye(len(self.marks), dtype=np.float32), np.eye(len(self.marks))
+        for start, row in enumerate(above):
+            row[list(self._along(start, (ARROW, TAIL), (ARROW, CIRCLE), *_UNDECIDED))] = 1
+            spouses[
+                start, [b for b in self.marks[start] if self.edge(start, b) == (ARROW, ARROW)]
+            ] = 1
+        return np.asarray(above @ spouses.astype(np.float32) @ above.T > 0)
 
     def could_lead(self, a: int, b: int) -> bool:
         """Whether the edge could be a → b."""

@@ -14,6 +14,8 @@ from gsquare._jit import Floats, Ints, kernel
 from gsquare.inference.regression.fitting import dot
 
 MOST_TERMS = 160  # Features of one family, its child's included.
+GRID = 65536  # Scores are multiples of 1/GRID, so that those equal in theory tie.
+_ALL_BUT_FIXED = 1e-3  # A child with less of its variance left gains from no more parents.
 _UNEXPLAINED = 1e-7  # Rounding in the data leaves about this share of any variance.
 
 
@@ -63,7 +65,7 @@ def regression_gain(model: Regression, child: int, parents: Ints) -> float:
                 improved = _likelihood_gain(model, larger, width)
                 if improved > gain + price:
                     size, gain, cost = larger, improved, cost + price
-    return gain - cost
+    return float(np.rint((gain - cost) * GRID) / GRID)
 
 
 @kernel
@@ -101,5 +103,5 @@ def _likelihood_gain(model: Regression, size: int, width: int) -> float:
             child[i, size + j] = -dot(child[i], child[j], 0, size + j) * child[j, size + j]
         left = max(1 - dot(child[i], child[i], 0, size + i), _UNEXPLAINED)
         child[i, size + i] = 1 / math.sqrt(left)
-        log_determinant += math.log(left)
+        log_determinant += math.log(max(left, _ALL_BUT_FIXED))
     return -model.n / 2 * log_determinant

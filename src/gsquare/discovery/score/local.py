@@ -18,6 +18,7 @@ class Effort(NamedTuple):
     hopeless: float  # A parent that loses this much in one family is not tried in larger ones.
     n_sweeps: int  # Of annealing, in which ...
     most_parents: int  # ... families stay this small.
+    restart_nodes: int  # A small search is repeated until it has placed this many nodes.
 
 
 class LocalScore(Protocol):

@@ -30,7 +30,7 @@ from gsquare.discovery.score.families import (
 from gsquare.discovery.score.local import LocalScore
 from gsquare.graph.knowledge import Flags
 
-_COLDEST, _FROZEN = 0.5, 1e-3  # In nats.
+_MELTED, _COLDEST, _FROZEN = 1e9, 0.5, 1e-3  # In nats.
 _UNKNOWN_LOSS = 1e6  # Keeps a node from a move whose score is yet to come.
 _HOTTEST = 0.1  # Of a node's strongest tie: enough to reverse its weaker edges.
 _FIRST_ROUNDS, _MOST_ROUNDS = 2, 40  # Of settling, before and after the annealing.
@@ -41,6 +41,7 @@ _SWEEPS_A_BATCH = 8  # With fewer, requested scores arrive sooner, in more batch
 _SECOND_CHANCE_AT, _SLACK = 40, 3.0
 _EFFORT_A_CALL = 1 << 19  # About 0.1 s, between which Ctrl-C is noticed.
 _EFFORT_FOR_ANNEALING = 1 << 15  # For each node. Dense graphs reach it, and then cool at once.
+_EFFORT_IN_ALL = 1 << 16  # For each node. Beyond it, a round of moves is not repeated.
 _MOST_FAMILIES = 1 << 21
 _OTHER, _OWN_BIT, _OTHERS_BIT = range(3)
 
@@ -79,22 +80,26 @@ def best_order(
         scales: For each node, the gain from its strongest tie, which sets its temperature.
     """
     search, effort = _Search(score, candidates, required, start), score.effort
-    search.limit(min(most_parents, effort.most_parents), likely)
-    search.settle(_FIRST_ROUNDS)
-    hottest = np.maximum(_HOTTEST * scales, _COLDEST)
+    hottest, small = np.maximum(_HOTTEST * scales, _COLDEST), min(most_parents, effort.most_parents)
     cooling = hottest * (_COLDEST / hottest) ** np.linspace(0, 1, effort.n_sweeps)[:, None]
-    for at in range(0, effort.n_sweeps, _SWEEPS_A_BATCH):
-        report("Orders", at, effort.n_sweeps)
-        if at == _SECOND_CHANCE_AT:
-            likely = likely | search.promising()
-            search.limit(min(most_parents, effort.most_parents), likely)
-        search.sweep(cooling[at : at + _SWEEPS_A_BATCH])
-    search.limit(most_parents, likely | search.promising())
-    search.settle(_MOST_ROUNDS)
-    best = search.order
-    rows = zip(candidates.tolist(), best.chosen.tolist(), strict=True)
-    parents = [{a for i, a in enumerate(row) if mask >> i & 1} for row, mask in rows]
-    return np.argsort(best.times), parents
+    results = []
+    for attempt in range(max(effort.restart_nodes // len(start), 1)):
+        search.limit(small, likely)
+        if attempt:
+            search.sweep(np.full((1, len(start)), _MELTED))
+        search.settle(_FIRST_ROUNDS)
+        for at in range(0, effort.n_sweeps, _SWEEPS_A_BATCH):
+            report("Orders", at, effort.n_sweeps)
+            if at == _SECOND_CHANCE_AT:
+                search.limit(small, likely := likely | search.promising())
+            search.sweep(cooling[at : at + _SWEEPS_A_BATCH])
+        search.limit(most_parents, likely | search.promising())
+        search.settle(_MOST_ROUNDS)
+        found = search.order
+        results.append((found.totals.sum().round(2), found.times.argsort(), found.chosen.tolist()))
+    _, order, chosen = max(results, key=lambda result: result[0])
+    rows = zip(candidates.tolist(), chosen, strict=False)
+    return order, [{a for i, a in enumerate(row) if mask >> i & 1} for row, mask in rows]
 
 
 class _Search:
@@ -117,7 +122,10 @@ class _Search:
     def limit(self, most_parents: int, open_candidates: Flags) -> None:
         """Set the size of a family, and which candidates may join one."""
         self.families = self.families._replace(most_parents=most_parents)
-        size, (nodes, slots) = len(open_candidates), np.nonzero(open_candidates & (self.families.candidates >= 0))
+        size, (nodes, slots) = (
+            len(open_candidates),
+            np.nonzero(open_candidates & (self.families.candidates >= 0)),
+        )
         others = self.families.candidates[nodes, slots]
         pairs, place = np.unique(
             [nodes * size + others, others * size + nodes], return_inverse=True
@@ -179,7 +187,8 @@ class _Search:
         for _ in range(most_rounds):
             complete, last, total = self.sweep(frozen), total, float(order.totals.sum())
             idle = idle + 1 if total < last + _COLDEST else 0
-            if idle > (0 if complete else _PATIENCE):
+            spent = self.families.counts[EFFORT] > _EFFORT_IN_ALL * len(order.times)
+            if idle > (0 if complete else _PATIENCE) or spent:
                 break
 
 
@@ -194,7 +203,7 @@ def _sweep(families: Families, order: _Order, temperatures: Floats, seed: int, s
                 times[order.links[i, _OTHER]] < times[node]
             )
         order.chosen[node], order.totals[node] = improve(
-            families, node, order.earlier[node], order.chosen[node]
+            families, node, order.earlier[node], order.chosen[node] & order.earlier[node]
         )
     for node in range(start, len(times)):
         if families.counts[EFFORT] > enough and node > start:

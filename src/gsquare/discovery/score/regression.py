@@ -7,6 +7,9 @@ from typing import Self
 import numpy as np
 
 from gsquare._jit import Floats, Ints, entry_point
+from gsquare.citest.engines.factory import make_tester
+from gsquare.citest.options import Options
+from gsquare.citest.queries import Queries
 from gsquare.counting import features as op
 from gsquare.counting.features import Program
 from gsquare.counting.measurements import Measurements, Shape
@@ -20,6 +23,7 @@ from gsquare.graph.knowledge import Flags
 _MOST_LEVELS = 24  # Of an unordered column, that get a feature each.
 _MOST_FEATURES = 6000  # With splines. Their cross-products then take 0.3 GB.
 _ROWS_A_PIECE = 14  # A spline of k pieces needs this many rows, times k².
+_FEW_SHARED, _COMPLETION_ROUNDS = 0.1, 2  # The share is of the gappier column's rows.
 # Costs in nats. Higher ones give fewer false edges and fewer true ones.
 _COST_OF_A_DOF = 1.3
 _BIC_FROM = 500  # Rows, beyond which a parent's cost rises as in the BIC.
@@ -31,11 +35,12 @@ _COST_OF_A_CURVE, _LEAST_BEND = 2.0, 0.002
 class RegressionScore(LocalScore):
     """An unordered column enters as the indicators of its levels (Andrews et al. 2019)."""
 
-    effort = Effort(MAX_CANDIDATES, -math.inf, -math.inf, 16, MAX_CANDIDATES)
+    effort = Effort(MAX_CANDIDATES, -math.inf, -math.inf, 16, MAX_CANDIDATES, 96)
 
     def __init__(self, problem: Problem, source: Measurements, usable: Flags) -> None:
         n, size, self._usable = float(source.data.total_weight), len(usable), usable
         correlations, first, curve = _feature_correlations(source, problem.columns.tolist(), n)
+        _complete(correlations, first, _never_seen_together(problem, source))
         parent_cost = (
             cost_of_a_parent(problem) + _COST_OF_A_DOF + max(math.log(n / _BIC_FROM), 0) / 2
         )
@@ -109,9 +114,11 @@ def _feature_correlations(
     pieces = next(k for k in (6, 4, 3, 2, 1, 0) if k <= most)
     steps, first, curve = [(op.CONSTANT, 0, 0, 0)], [0], []
     for slot, column in enumerate(columns):
+        if source.data.drops_rows[column]:  # Taken out of the other features, and then dropped.
+            steps.append((op.GAP, slot, 0, 0))
         linear, curved = _steps(source.variable(column).shape, slot, len(steps), pieces)
         steps += linear + curved
-        curve.append(first[-1] + len(linear))
+        curve.append(len(steps) - 1 - len(curved))
         first.append(len(steps) - 1)
     nothing = np.empty(0, np.int64)
     program = Program(np.array(steps), nothing, np.arange(len(steps)), nothing)
@@ -121,12 +128,39 @@ def _feature_correlations(
     covariance = products[1:, 1:] + np.tril(products[1:, 1:], -1).T - n * np.outer(means, means)
     kept = np.empty(len(covariance), np.bool_)
     _orthonormalise(covariance, np.array(first), kept)
+    kept &= program.steps[1:, 0] != op.GAP
     places = np.append(0, kept.cumsum())
     return (
         covariance if kept.all() else covariance[np.ix_(kept, kept)],
         places[first],
         places[curve],
     )
+
+
+def _never_seen_together(problem: Problem, source: Measurements) -> Flags:
+    """The pairs whose gaps leave too few shared rows for their correlation to mean anything."""
+    gappy, observed = (
+        each[problem.columns] for each in (source.data.drops_rows, source.data.observed_weights)
+    )
+    apart = np.triu(gappy | gappy[:, None], 1)
+    if problem.test and apart.any():
+        a, b = np.nonzero(apart)
+        tables = make_tester(problem.test.counter, Options("g2", "chi2"))
+        shared = tables.test(Queries.pairs(a, b).renumbered(problem.columns)).n_informative
+        apart[a, b] = shared < _FEW_SHARED * np.minimum(observed[a], observed[b])
+    return apart | apart.T
+
+
+def _complete(correlations: Floats, first: Ints, unknown: Flags) -> None:
+    """Give unknown pairs the correlation that the others imply, which calls for no edge."""
+    owner = np.repeat(np.arange(len(unknown)), np.diff(first))
+    for node in np.tile(np.flatnonzero(unknown.any(axis=1)), _COMPLETION_ROUNDS).tolist():
+        own, far = owner == node, unknown[node, owner]
+        near = ~(own | far)
+        ridged = correlations[np.ix_(near, near)] + 1e-6 * np.eye(near.sum())
+        slopes = np.linalg.solve(ridged, correlations[np.ix_(near, own)])
+        correlations[np.ix_(far, own)] = implied = correlations[np.ix_(far, near)] @ slopes
+        correlations[np.ix_(own, far)] = implied.T
 
 
 Step = tuple[int, int, int, int]

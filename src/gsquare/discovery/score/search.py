@@ -14,7 +14,9 @@ from gsquare.graph.dag import DAG
 from gsquare.graph.knowledge import Flags
 
 
-def best_dag(problem: Problem, score: LocalScore, pair_gains: Floats, allowed: Flags, likely: Flags) -> DAG:
+def best_dag(
+    problem: Problem, score: LocalScore, pair_gains: Floats, allowed: Flags, likely: Flags
+) -> DAG:
     """The best DAG that the search finds, of arcs that are `allowed` or required.
 
     It spends most of its effort on the pairs that are `likely`.
@@ -37,7 +39,14 @@ def best_dag(problem: Problem, score: LocalScore, pair_gains: Floats, allowed: F
     likely = (likely[grid] | required.T)[rows, candidates]
     start, scales = _first_order(required, tiers[nodes]), strength.max(axis=1, initial=0)
     order, found = best_order(
-        score.among(nodes), candidates, likely, masks, problem.max_depth + 1, start, scales, problem.report
+        score.among(nodes),
+        candidates,
+        likely,
+        masks,
+        problem.max_depth + 1,
+        start,
+        scales,
+        problem.report,
     )
     numbers = nodes.tolist()
     for node, own in zip(numbers, found, strict=True):

@@ -11,7 +11,7 @@ from gsquare.citest.discrete import CITest
 from gsquare.citest.engines.factory import make_evidence
 from gsquare.citest.queries import Queries
 from gsquare.discovery.problem import Problem
-from gsquare.discovery.score.gaussian import NO_MODEL
+from gsquare.discovery.score.gaussian import GRID, NO_MODEL
 from gsquare.discovery.score.local import Effort, LocalScore, cost_of_a_parent
 from gsquare.graph.knowledge import Flags
 
@@ -37,7 +37,7 @@ class TableScore(LocalScore):
         self._may_overflow = (self._data.kept.max() + 4) * (
             self._data.n_rows + 4
         ) > self._size_limit
-        self.effort = Effort(20, -self._cost, -self._cost - 1, 64, 4)
+        self.effort = Effort(20, -self._cost, -self._cost - 1, 64, 4, 0)
 
     def among(self, nodes: Ints) -> Self:
         other = copy.copy(self)
@@ -89,4 +89,4 @@ class TableScore(LocalScore):
             scale = np.clip(self._observed[children] / np.maximum(outcomes.n, 1), 1, _MOST_SCALED)
             found = np.maximum(evidence, 0)
             evidence = evidence + found * (scale - 1) - np.sqrt(2 * found * scale * (scale - 1))
-        return evidence.round(5)  # So that scores equal in theory tie.
+        return np.rint(evidence * GRID) / GRID
