@@ -42,6 +42,7 @@ _SECOND_CHANCE_AT, _SLACK = 40, 3.0
 _EFFORT_A_CALL = 1 << 19  # About 0.1 s, between which Ctrl-C is noticed.
 _EFFORT_FOR_ANNEALING = 1 << 15  # For each node. Dense graphs reach it, and then cool at once.
 _EFFORT_IN_ALL = 1 << 16  # For each node. Beyond it, a round of moves is not repeated.
+_FEW = 5  # With so few candidates before it, a regression also starts from all of them.
 _MOST_FAMILIES = 1 << 21
 _OTHER, _OWN_BIT, _OTHERS_BIT = range(3)
 
@@ -269,6 +270,12 @@ def _score_gaps(families: Families, order: _Order, node: int, links: Ints) -> No
         if own_bit & ~allowed:
             allowed |= own_bit
             mask, score = _with_or_without(families, node, allowed, mask, score, own_bit)
+            if len(families.model.correlations) and popcount(np.uint64(allowed)) <= min(
+                _FEW, families.most_parents
+            ):  # Parents that help only together are found from above.
+                shrunk, shrunk_score = improve(families, node, allowed, allowed)
+                if shrunk_score > score:
+                    mask, score = shrunk, shrunk_score
         flipped = current = order.chosen[other], order.totals[other]
         if bit & required[other]:
             passed = -math.inf

@@ -13,6 +13,9 @@ from gsquare.discovery.score.ordering import best_order
 from gsquare.graph.dag import DAG
 from gsquare.graph.knowledge import Flags
 
+# Larger families fit the noise of nearly collinear columns, and slowly.
+_ALWAYS_AFFORDABLE, _PARENTS_A_ROOT_ROW = 8, 0.55
+
 
 def best_dag(
     problem: Problem, score: LocalScore, pair_gains: Floats, allowed: Flags, likely: Flags
@@ -38,12 +41,15 @@ def best_dag(
     candidates = np.where(claims[rows, candidates] > effort.least_gain, candidates, -1)
     likely = (likely[grid] | required.T)[rows, candidates]
     start, scales = _first_order(required, tiers[nodes]), strength.max(axis=1, initial=0)
+    n_rows = problem.test.counter.data.total_weight if problem.test else 0
+    affordable = max(_ALWAYS_AFFORDABLE, int(_PARENTS_A_ROOT_ROW * math.sqrt(n_rows)))
+    most_parents = min(problem.max_depth + 1, affordable)
     order, found = best_order(
         score.among(nodes),
         candidates,
         likely,
         masks,
-        problem.max_depth + 1,
+        most_parents,
         start,
         scales,
         problem.report,
