@@ -156,3 +156,14 @@ def test_a_column_that_the_conditioners_determine_shows_nothing(rng):
     z, y = rng.uniform(size=(2, 300))
     result = DiscCITest({"x": 3 * z + 1, "y": y, "z": z}).test("x", "y", "z")
     assert (result.pvalue, result.informative, result.n_informative) == (1, False, 0)
+
+
+def test_a_misfit_where_both_sides_are_censored_is_no_dependence():
+    pvalues = []
+    for rng in map(np.random.default_rng, range(3)):
+        z = rng.normal(size=(3, 5000))
+        columns = 3 * np.exp(-(z**2).sum(axis=0)) + 0.3 * rng.normal(size=(10, 5000))
+        columns = np.maximum(columns, np.quantile(columns, 0.4))
+        queries = [(x, y, [10, 11, 12]) for x in range(5) for y in range(5, 10)]
+        pvalues += gsquare.DiscCITest(np.vstack([columns, z]).T).test_many(queries).pvalue.tolist()
+    assert np.mean(np.array(pvalues) <= 0.05) <= 0.1

@@ -27,6 +27,7 @@ MEAN, VARIANCE, RESIDUAL_UNIT = range(3)
 # the most that remained in simulations, after the checking round and after the flexible ones.
 _CHECKED_MISFIT, _FLEXIBLE_MISFIT = 2.0, 0.12
 _LEAST_RIDGE = 0.15  # Without it, a slight misfit stands out wherever both sides hardly vary.
+_RIDGE_AFTER_MISFIT = 1.0  # Once a misfit has shown, some of it may be beyond any round's reach.
 
 
 class Block(NamedTuple):
@@ -167,6 +168,7 @@ def _test(
         found[LOG_POOLED] = min(log_pooled + math.log(n_pooled), 0.0)
     if len(products) > squares + 4:
         n_products = layout.x_locations * layout.y_locations
+        ridge = ridge if round_ == 1 else _RIDGE_AFTER_MISFIT
         score, rank = _modification(work, products, squares + 4, n_products, ridge)
         score *= math.sqrt(dof / found[N_INFORMATIVE])
         found[LOG_MODIFIED] = _log_tail(
