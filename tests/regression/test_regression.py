@@ -162,8 +162,8 @@ def test_a_misfit_where_both_sides_are_censored_is_no_dependence():
     pvalues = []
     for rng in map(np.random.default_rng, range(3)):
         z = rng.normal(size=(3, 5000))
-        columns = 3 * np.exp(-(z**2).sum(axis=0)) + 0.3 * rng.normal(size=(10, 5000))
+        columns = 3 * np.exp(-(z**2).sum(axis=0) / 2) + 0.5 * rng.normal(size=(10, 5000))
         columns = np.maximum(columns, np.quantile(columns, 0.4))
         queries = [(x, y, [10, 11, 12]) for x in range(5) for y in range(5, 10)]
-        pvalues += gsquare.DiscCITest(np.vstack([columns, z]).T).test_many(queries).pvalue.tolist()
+        pvalues += DiscCITest(np.vstack([columns, z]).T).test_many(queries).pvalue.tolist()
     assert np.mean(np.array(pvalues) <= 0.05) <= 0.1
