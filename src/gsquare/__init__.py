@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from gsquare.discovery.fci import fci as fci
     from gsquare.discovery.oracle import Oracle as Oracle
     from gsquare.discovery.pc import pc as pc
+    from gsquare.graph.files import read_graph as read_graph
+    from gsquare.graph.files import read_knowledge as read_knowledge
     from gsquare.graph.graph import Edge as Edge
     from gsquare.graph.graph import Graph as Graph
     from gsquare.graph.knowledge import Knowledge as Knowledge
@@ -49,6 +51,8 @@ _HOMES = {
     "markov_blanket": "discovery.constraint.blanket",
     "pc": "discovery.pc",
     "pvalue": "citest.discrete",
+    "read_graph": "graph.files",
+    "read_knowledge": "graph.files",
 }
 __all__ = list(_HOMES)
 

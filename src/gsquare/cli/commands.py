@@ -85,7 +85,7 @@ _search = _all(
     click.option("--forbid", multiple=True, metavar="'A -> B'", help="An edge that is ruled out."),
     click.option("--require", multiple=True, metavar="'A -> B'", help="An edge that is known."),
     _columns("--tier", "Columns of one time; repeat, earliest first."),
-    click.option("--knowledge", type=_FILE, help="A TOML file: forbidden, required and tiers."),
+    click.option("--knowledge", type=_FILE, help="A TOML or Tetrad knowledge file."),
     _data,
 )
 

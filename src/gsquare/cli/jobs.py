@@ -25,7 +25,7 @@ from gsquare.discovery.bootstrap import bootstrap
 from gsquare.discovery.check import check_graph
 from gsquare.discovery.fci import fci
 from gsquare.discovery.pc import pc
-from gsquare.graph.files import read_dag, read_knowledge
+from gsquare.graph.files import as_dag, gather_knowledge, read_graph
 from gsquare.graph.graph import Graph, listed
 
 Flags = dict[str, Any]
@@ -125,7 +125,9 @@ def deliver(
 
 
 def search(algorithm: Any, flags: Flags) -> None:
-    knowledge = read_knowledge(flags["knowledge"], flags["forbid"], flags["require"], flags["tier"])
+    knowledge = gather_knowledge(
+        flags["knowledge"], flags["forbid"], flags["require"], flags["tier"]
+    )
     test = load(flags)
     if flags["bootstrap"]:
         test.rows("--bootstrap")  # Any refusal comes before the search.
@@ -159,7 +161,7 @@ def scan(flags: Flags) -> None:
 
 
 def check(flags: Flags) -> bool:
-    dag = read_dag(flags["graph"])
+    dag = as_dag(read_graph(flags["graph"]))
     hidden = _names(flags, "hidden", list(dag))
     loaded = load(flags, [node for node in dag if node not in hidden])
     verdict = check_graph(dag, loaded, flags["alpha"], hidden=hidden)
