@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gsquare.citest.result import Result as Result
     from gsquare.citest.result import Results as Results
     from gsquare.citest.support import Support as Support
+    from gsquare.data.readers.files import read as read
     from gsquare.data.stored.parquet import Parquet as Parquet
     from gsquare.discovery.bootstrap import Stability as Stability
     from gsquare.discovery.bootstrap import bootstrap as bootstrap
@@ -51,6 +52,7 @@ _HOMES = {
     "markov_blanket": "discovery.constraint.blanket",
     "pc": "discovery.pc",
     "pvalue": "citest.discrete",
+    "read": "data.readers.files",
     "read_graph": "graph.files",
     "read_knowledge": "graph.files",
 }

@@ -97,7 +97,7 @@ def test_parquet_and_excel_give_the_librarys_graph(frame, run):
         (lambda f: (csv(f) + "Source: us\n").encode(), "row 301", None),
         (lambda f: (csv(f) + "Total,290,9000.5,\n").encode(), "labelled 'Total'", None),
         (lambda f: (csv(f) + "no,1,2.5,No,extra\n").encode(), "too many fields", None),
-        (lambda f: (csv(f) + "no,1,unknown,No\n").encode(), "--na 'unknown'", None),
+        (lambda f: (csv(f) + "no,1,unknown,No\n").encode(), "--na unknown", None),
         (lambda f: csv(f.assign(b=["7", "1,500"] * 150)).encode(), "--decimal", None),
         (lambda f: csv(f).replace("a,b", "b,b", 1).encode(), "2 columns named 'b'", None),
         (lambda f: b"", "no rows", None),
@@ -191,5 +191,6 @@ def test_labels_in_a_large_parquet_folder_are_cleaned_across_files(frame, run, s
     frame[:150].to_parquet("parts/0.parquet")
     untidy = frame[150:].assign(d=(" " + frame["d"].str.upper()).fillna("N/A")[150:])
     untidy.to_parquet("parts/1.parquet")
-    assert "--case" in run("scan", "parts", "a", status=1)
-    assert run("scan", "parts", "a", "--case", "ignore") == run("scan", "clean.csv", "a")
+    assert run("scan", "parts", "a", "--case", "ignore", "--na", "N/A") == run(
+        "scan", "clean.csv", "a"
+    )

@@ -188,7 +188,7 @@ def test_ways_to_name_parquet(tmp_path):
         CITest(tmp_path / "absent.parquet")
     frame.to_csv(tmp_path / "data.csv")
     with pytest.raises(ValueError, match=r"Cannot read .*data.csv as Parquet"):
-        CITest(tmp_path / "data.csv")
+        gsquare.Parquet(tmp_path / "data.csv")
 
 
 @pytest.fixture

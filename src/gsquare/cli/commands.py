@@ -1,5 +1,6 @@
 """The commands and their flags. Only click is imported here, so that --help is instant."""
 
+import io
 import sys
 import warnings
 from collections.abc import Callable
@@ -64,9 +65,14 @@ _data = _all(
     click.option("--jobs", "n_jobs", default=-1, help="Threads; by default one for each core."),
     click.option("--scheduler", metavar="ADDRESS", help="Count Parquet on this Dask cluster."),
     click.option("--na", multiple=True, metavar="TEXT", help="Another marker for a missing value."),
+    click.option(
+        "--keep", multiple=True, metavar="TEXT", help="A marker, such as NA, that is a label."
+    ),
     click.option("--case", type=click.Choice(["ignore", "keep"]), help="Whether Yes is yes."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    click.option("--sep", help="The separator, if it is not found: a character, or 'tab'."),
+    click.option(
+        "--sep", help="The separator, if it is not found: a character, 'tab' or 'spaces'."
+    ),
     click.option(
         "--header", type=click.IntRange(0), help="Which non-empty row has the names; 0 for none."
     ),
@@ -93,7 +99,7 @@ _search = _all(
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__)
 def gsquare() -> None:
-    """Causal discovery and independence tests on CSV, TSV, Excel and Parquet files or folders."""
+    """Causal discovery and independence tests on text, Excel, Parquet and statistical files."""
 
 
 def _jobs(flags: dict[str, Any]) -> Any:
@@ -101,6 +107,8 @@ def _jobs(flags: dict[str, Any]) -> Any:
     for path in flags["output"]:
         if path.resolve() in inputs:
             raise ValueError(f"{path} is an input, and would be overwritten. Choose another name.")
+        if flags["file"].resolve() in path.resolve().parents and path.name[0] not in "._":
+            raise ValueError(f"{path} would become part of the data. Save it outside that folder.")
     from gsquare.cli import jobs
 
     return jobs
@@ -153,10 +161,12 @@ def check(**flags: Any) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command; any failure that the user can mend is one line on stderr."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # Windows would redirect in a legacy code page.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: click.echo(message, err=True)
-            gsquare.main(arguments, "gsquare", standalone_mode=False)
+            gsquare.main(arguments, "gsquare", standalone_mode=False, windows_expand_args=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
     except click.Abort:

@@ -1,9 +1,8 @@
 """What each command does, once its arguments are parsed."""
 
 import csv
-import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +13,12 @@ import pandas as pd
 from gsquare._names import Names
 from gsquare.citest.discrete import CITest
 from gsquare.citest.mixed import suitable_test
-from gsquare.cli.datasets import is_parquet, open_parquet
-from gsquare.cli.files import Dialect, read_file
-from gsquare.cli.labels import Spelling
+from gsquare.cli.datasets import open_data
 from gsquare.cli.output import Draw, as_text, encode, replace_file, scan_figure, with_named_marks
 from gsquare.data.codebook import Codebook
+from gsquare.data.readers.options import ReadOptions
 from gsquare.data.stored.lazy import LazyTable
-from gsquare.data.table import Table, check_width, load_table
+from gsquare.data.table import check_width
 from gsquare.discovery.bootstrap import bootstrap
 from gsquare.discovery.check import check_graph
 from gsquare.discovery.fci import fci
@@ -30,6 +28,7 @@ from gsquare.graph.graph import Graph, listed
 
 Flags = dict[str, Any]
 _MOST_LISTED = 30
+_READING_FLAGS = "sep", "header", "na", "keep", "decimal", "case", "encoding", "sheet"
 _TEST_FIELDS = [
     "x",
     "y",
@@ -51,8 +50,13 @@ def remark(text: str) -> None:
 
 def _names(flags: Flags, flag: str, known: Sequence[Any]) -> list[str]:
     """A flag's columns, whether it was repeated or given a list with commas."""
-    parts = ([given] if given in known else given.split(",") for given in flags[flag])
+    parts = ([given] if given in known else _split(given) for given in flags[flag])
     return [name.strip() for part in parts for name in part]
+
+
+def _split(text: str) -> list[str]:
+    """A,B,C. An item that holds a comma goes in double quotes."""
+    return [item.strip() for item in next(csv.reader([text], skipinitialspace=True))]
 
 
 def _parse_order(text: str) -> tuple[str, list[str]]:
@@ -60,9 +64,7 @@ def _parse_order(text: str) -> tuple[str, list[str]]:
     name, _, labels = text.partition("=")
     if not labels:
         raise ValueError(f"Expected --ordered as COLUMN=lowest,...,highest, not {text!r}.")
-    return name.strip(), [
-        label.strip() for label in next(csv.reader([labels], skipinitialspace=True))
-    ]
+    return name.strip(), _split(labels)
 
 
 def load(flags: Flags, needed: Sequence[str] | None = None) -> CITest:
@@ -79,8 +81,8 @@ def load(flags: Flags, needed: Sequence[str] | None = None) -> CITest:
 
     orders = dict(map(_parse_order, flags["ordered"]))
     kinds: dict[str, list[str]] = {"continuous": [], "categorical": []}
-    spelling = Spelling(flags["na"], flags["decimal"], flags["case"], kinds["categorical"])
-    table = _open(flags, spelling, wanted)
+    reading = {name: flags[name] for name in _READING_FLAGS} | kinds
+    table = open_data(flags, ReadOptions(**reading, from_command=True), wanted)
     check_width(len(table.names), 2)
     options = {name: flags[name] for name in ("statistic", "missing", "calibration", "n_jobs")}
     options["ordered"] = {name: own for name, own in orders.items() if name in table.names.labels}
@@ -92,19 +94,6 @@ def load(flags: Flags, needed: Sequence[str] | None = None) -> CITest:
     if test.binned:
         remark(f"Continuous: {listed(test.binned)}.")
     return test
-
-
-def _open(
-    flags: Flags, spelling: Spelling, wanted: Callable[[list[str]], list[str]]
-) -> Table | LazyTable:
-    if is_parquet(flags["file"]):
-        return open_parquet(flags, spelling, wanted)
-    if flags["scheduler"]:
-        raise ValueError(
-            "A cluster reads only Parquet. Convert the file, or leave out --scheduler."
-        )
-    dialect = Dialect(**{field.name: flags[field.name] for field in dataclasses.fields(Dialect)})
-    return load_table(read_file(flags["file"], dialect, spelling, wanted), flags["weights"])
 
 
 def _describe(data: Codebook) -> None:

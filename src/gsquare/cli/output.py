@@ -98,5 +98,7 @@ def replace_file(path: Path, content: bytes) -> None:
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
+    except OSError as error:
+        raise OSError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
         draft.unlink(missing_ok=True)

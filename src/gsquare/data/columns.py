@@ -183,8 +183,12 @@ def chunks_agree(array: Any) -> bool:
     return same_order(chunk.dictionary.to_pylist() for chunk in array.chunks)
 
 
+class NestedValuesError(TypeError, ValueError):
+    """A column of lists or records: a wrong type in memory, and bad content in a file."""
+
+
 def _not_categories(name: Hashable, error: Exception) -> TypeError:
-    return TypeError(
+    return NestedValuesError(
         f"Column {name!r} holds values that cannot be categories ({error}). "
         "Convert them to strings or drop the column."
     )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gsquare.data.columns import ByteColumns, Column, factorize, from_arrow, from_matrix
 
-_EXPECTED = "a 2-D array, a pandas, polars or pyarrow table, a dict of columns or a Parquet path"
+_EXPECTED = "a 2-D array, a pandas, polars or pyarrow table, a dict of columns or a path"
 
 
 def is_a(data: object, module: str, kind: str) -> bool:
@@ -37,11 +37,15 @@ def read_table(data: Any) -> tuple[list[Hashable], Sequence[Column]]:
     if isinstance(data, np.ndarray | list | tuple) or is_a(data, "pandas", "Series"):
         return _read_array(data)
     data = data.collect() if is_a(data, "polars", "LazyFrame") else data
+    if is_a(data, "polars", "DataFrame") and any(kind.is_object() for kind in data.dtypes):
+        return read_table(data.to_dict())
     if not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(f"Expected {_EXPECTED}, not {type(data).__name__}.")
     import pyarrow as pa
 
     table = data if isinstance(data, pa.Table) else pa.table(data)
+    index = (table.schema.pandas_metadata or {}).get("index_columns", ())
+    table = table.drop_columns([n for n in table.column_names if n in index and n.startswith("__")])
     return table.column_names, list(map(from_arrow, table.columns, table.column_names))
 
 
@@ -51,6 +55,8 @@ def read_column(values: Any, name: Hashable) -> Column:
         return values
     if type(values).__module__.startswith("pandas") and not hasattr(values, "columns"):
         return _read_pandas(values, name)
+    if is_a(values, "polars", "Series") and values.dtype.is_object():
+        return factorize(values.to_numpy(), name)
     if _is_arrow(values):
         import pyarrow as pa
 

@@ -25,8 +25,15 @@ Step = Callable[[Table], Table]
 Made = TypeVar("Made")
 
 
-def open_table(data: Any, weights: Any = None, min_columns: int = 2) -> "Table | LazyTable":
-    """`data` in memory, unless it is stored elsewhere and is large."""
+def open_table(
+    data: Any, weights: Any = None, min_columns: int = 2, **kinds: Any
+) -> "Table | LazyTable":
+    """`data` in memory, unless it is stored elsewhere and is large.
+
+    `kinds` are the columns named `categorical` and `continuous`, which settle how text is read.
+    """
+    if isinstance(data, str | os.PathLike):
+        data = _open_path(data, kinds)
     if isinstance(data, LazyTable):
         return data
     if (stored := _as_stored(data)) is None:
@@ -36,10 +43,18 @@ def open_table(data: Any, weights: Any = None, min_columns: int = 2) -> "Table |
     return table.take() if table.fits and not table.wide else table
 
 
+def _open_path(path: Any, kinds: dict[str, Any]) -> Any:
+    from gsquare.data.readers.files import read_columns
+    from gsquare.data.readers.options import ReadOptions
+    from gsquare.data.stored.parquet import Parquet, is_parquet
+
+    return Parquet(path) if is_parquet(path) else read_columns(path, ReadOptions(**kinds))
+
+
 def _as_stored(data: Any) -> Stored | None:
     if isinstance(data, Stored):
         return data
-    if isinstance(data, str | os.PathLike) or is_a(data, "pyarrow.dataset", "FileSystemDataset"):
+    if is_a(data, "pyarrow.dataset", "FileSystemDataset"):
         from gsquare.data.stored.parquet import Parquet
 
         return Parquet(data)

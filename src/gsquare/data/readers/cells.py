@@ -1,0 +1,42 @@
+"""A column of a text file or sheet, before its meaning is settled."""
+
+import unicodedata
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+
+class Cells(NamedTuple):
+    """Row i shows `texts[codes[i]]`. Every text is in some row, and has no spaces around it."""
+
+    codes: NDArray[Any]
+    texts: Any  # A pyarrow array of strings.
+    values: NDArray[Any] | None = None  # In a sheet, the typed value behind each text.
+
+    @staticmethod
+    def of(strings: Any) -> "Cells":
+        """From a pyarrow ChunkedArray of strings."""
+        encoded = pc.utf8_trim_whitespace(strings).dictionary_encode()
+        codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
+        texts = encoded.chunks[-1].dictionary
+        return Cells(codes.astype(np.min_scalar_type(len(texts))), texts)
+
+    def rows_with(self, text: str) -> NDArray[np.bool_]:
+        found: NDArray[np.bool_] = self.codes == pc.index(self.texts, text).as_py()
+        return found
+
+    def text(self, row: int) -> str:
+        return tidy(self.texts[int(self.codes[row])].as_py())
+
+    def take(self, rows: NDArray[Any]) -> "Cells":
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        values = None if self.values is None else self.values[used]
+        return Cells(codes, self.texts.take(pa.array(used)), values)
+
+
+def tidy(label: str) -> str:
+    """A label without the differences that do not show: spacing, and how accents are coded."""
+    return " ".join(unicodedata.normalize("NFC", label).split())
