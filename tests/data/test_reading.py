@@ -69,7 +69,7 @@ def test_compressed_and_truncated(read, suffix, module):
 )
 def test_an_ambiguity_names_a_remedy_that_works(read, labels, remedy, expected):
     text = "x\ty\n" + "".join(f"{label}\tu\n" for label in labels)
-    with pytest.raises(ValueError, match="gsquare.read") as error:
+    with pytest.raises(ValueError, match=r"gsquare\.read") as error:
         read(text)
     ((keyword, value),) = remedy.items()
     assert f"{keyword}={value!r}" in str(error.value)

@@ -106,7 +106,8 @@ def _choose(
     if example and (commas or "," in example):
         raise ValueError(
             f"In column {name!r}, {example!r} could have a decimal mark or a thousands separator. "
-            f"Name the decimal mark: {options.hint('decimal', '.')} or {options.hint('decimal', ',')}."
+            f"Name the decimal mark: {options.hint('decimal', '.')} or "
+            f"{options.hint('decimal', ',')}."
         )
     return readings["."]
 

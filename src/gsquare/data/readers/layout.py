@@ -111,7 +111,8 @@ def _check_header(table: list[tuple[str, Cells]], path: Path, options: ReadOptio
 def _check_table(table: list[tuple[str, Cells]], path: Path, options: ReadOptions) -> None:
     if not table or (len(table) < 2 and options.sep is None):
         raise ValueError(
-            f"Found only one column in {path}. Name its separator, as in {options.hint('sep', ':')}."
+            f"Found only one column in {path}. Name its separator, as in "
+            f"{options.hint('sep', ':')}."
         )
     name, count = Counter(name for name, _ in table).most_common(1)[0]
     if count > 1:

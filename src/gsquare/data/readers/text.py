@@ -60,8 +60,9 @@ _OPENERS: dict[str, Any] = {
 def _decode(path: Path, options: ReadOptions) -> str:
     opener = _OPENERS.get(path.suffix.lower())
     try:
-        with opener(path) if opener else path.open("rb") as source:
-            text = io.TextIOWrapper(source, options.encoding).read()
+        source = opener(path) if opener else path.open("rb")
+        with source, io.TextIOWrapper(source, options.encoding) as decoded:
+            text = decoded.read()
     except (UnicodeError, LookupError):
         text = "\0"
     except _DAMAGED as error:
@@ -124,7 +125,7 @@ def _parse_delimited(body: Any, dialect: Dialect, width: int, path: Path) -> Any
             body,
             pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
             pyarrow.csv.ParseOptions(
-                dialect.sep,
+                delimiter=dialect.sep,
                 escape_char=dialect.escape or False,
                 newlines_in_values=True,
                 invalid_row_handler=on_uneven,
