@@ -226,7 +226,7 @@ def _summarise(n_bins: int, values: Floats, totals: Ints) -> _Summary:
 def _open(data: Any, options: dict[str, Any]) -> tuple[Table | LazyTable, Options]:
     known = (*_OPTIONS, "weights", "ordered")
     refuse_unknown_options(options.keys() - known, [*known, *_BINNING_OPTIONS])
-    kinds = {kind: options.get(kind) for kind in ("categorical", "continuous")}
+    kinds: dict[str, Any] = {kind: options.get(kind) for kind in ("categorical", "continuous")}
     table = with_order(open_table(data, options.get("weights"), **kinds), options.get("ordered"))
     return table, Options(**{name: options[name] for name in _OPTIONS if name in options})
 

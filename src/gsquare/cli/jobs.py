@@ -81,7 +81,7 @@ def load(flags: Flags, needed: Sequence[str] | None = None) -> CITest:
 
     orders = dict(map(_parse_order, flags["ordered"]))
     kinds: dict[str, list[str]] = {"continuous": [], "categorical": []}
-    reading = {name: flags[name] for name in _READING_FLAGS} | kinds
+    reading: Flags = {name: flags[name] for name in _READING_FLAGS} | kinds
     table = open_data(flags, ReadOptions(**reading, from_command=True), wanted)
     check_width(len(table.names), 2)
     options = {name: flags[name] for name in ("statistic", "missing", "calibration", "n_jobs")}

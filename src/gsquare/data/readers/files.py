@@ -1,7 +1,7 @@
 """Chooses a file's reader by its suffix."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -118,9 +118,9 @@ def _declared(
     return columns
 
 
-def _texts(given: Hashable | Iterable[Hashable]) -> list[str]:
+def _texts(given: Any) -> list[str]:
     several = isinstance(given, Iterable) and not isinstance(given, str)
-    return list(map(str, given)) if several else [str(given)]  # type: ignore[call-overload]
+    return list(map(str, given if several else [given]))
 
 
 def _as_array(column: Column) -> Any:

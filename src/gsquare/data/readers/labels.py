@@ -134,13 +134,22 @@ def _typed(
     ranked = np.sort(numbers)
     if not len(repeated := ranked[1:][ranked[1:] == ranked[:-1]]):
         return narrowed(cells.codes, numbers)
-    spellings = sorted(set(cells.texts.filter(numbers == repeated[0]).to_pylist()))
-    if len(spellings) > 1 and not continuous:
+    spellings = _spellings(cells, numbers, repeated)
+    if spellings and not continuous:
         doubt = f"Column {name!r} spells one number as {spellings}."
         if len(numbers) - len(repeated) <= MAX_CODES:
             raise ValueError(f"{doubt} {_kinds(name, options)}")
         warnings.warn(f"{doubt} They were merged. {_kinds(name, options)}", stacklevel=2)
     return relabelled(narrowed(cells.codes, numbers), numbers, name)
+
+
+def _spellings(cells: Cells, numbers: Floats, repeated: Floats) -> list[str]:
+    """Different texts for one of the repeated numbers. Rounding gives -0.0, which is no code."""
+    for number in np.unique(repeated):
+        texts = set(cells.texts.filter(numbers == number).to_pylist())
+        if len({text.removeprefix("-") for text in texts}) > 1:
+            return sorted(texts)
+    return []
 
 
 def _kinds(name: str, options: ReadOptions) -> str:

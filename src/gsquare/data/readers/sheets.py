@@ -13,9 +13,13 @@ from gsquare.data.readers.options import ReadOptions
 
 
 def read_sheet(path: Path, options: ReadOptions) -> dict[str, Cells]:
+    merges = path.suffix.lower() != ".ods"
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {name: _rows(book.get_sheet_by_name(name)) for name in book.sheet_names}
+            sheets = {
+                name: _rows(book.get_sheet_by_name(name, load_merged_cells=merges))
+                for name in book.sheet_names
+            }
     except CalamineError as error:
         raise ValueError(f"Cannot read {path} as a workbook: {error}") from None
     if not (filled := [name for name, rows in sheets.items() if rows]):

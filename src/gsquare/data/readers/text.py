@@ -143,7 +143,7 @@ def _parse_delimited(body: Any, dialect: Dialect, width: int, path: Path) -> Any
 
 
 def _parse_aligned(body: Any, dialect: Dialect, width: int, path: Path) -> Any:
-    rows = []
+    rows: list[list[str]] = []
     for row, _ in dialect.split(body.to_pybytes().decode().split("\n")):
         if len(row) != width:
             raise _uneven(path, len(rows) + 1, len(row), width)
