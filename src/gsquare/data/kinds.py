@@ -79,7 +79,7 @@ def numbers_the_rows(values: Floats, totals: Ints) -> bool:
     Either none repeats, though chance would repeat many, or they are all but consecutive.
     """
     n, span = int(totals.sum()), float(np.ptp(values)) + 1 if len(values) else 0
-    if n <= _SMALL_SAMPLE or (values % 1).any():
+    if n <= _SMALL_SAMPLE or not math.isfinite(span) or (values % 1).any():
         return False
     if len(values) == n and n * n / (2 * span) > _SURE_TIES:
         return True
