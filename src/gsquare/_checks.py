@@ -1,7 +1,8 @@
 """Checks on arguments, with errors that say what would work."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 
 _MOST_LISTED = 12
@@ -35,6 +36,17 @@ def check_alpha(alpha: object) -> float:
     if isinstance(alpha, Real) and 0 < float(alpha) < 1:
         return float(alpha)
     raise ValueError(f"alpha must be a number between 0 and 1, such as 0.05, not {alpha!r}.")
+
+
+@contextmanager
+def writing(path: object) -> Iterator[None]:
+    """Names `path` in the system's errors: that of a full disk names no file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def refuse_unknown_options(unknown: Iterable[str], known: Iterable[str]) -> None:

@@ -115,3 +115,11 @@ def test_a_version_1_file_still_opens(tmp_path):
     )
     data = np.array([[0, 1], [1, 0], [1, np.nan]])
     assert GSquare(data, cache_path=path, statistic="g2")(1, 0) == 0.125
+
+
+def test_cdnod_joins_a_drifting_column_to_a_time_index(rng):
+    time = np.arange(1000)
+    drifting = rng.random(1000) < 0.2 + 0.6 * time / 1000
+    data = np.column_stack([drifting, rng.integers(0, 3, 1000)])
+    adjacent = cdnod(data, time[:, None], 0.001, GSquare, **QUIET).G.graph != 0
+    assert np.argwhere(np.triu(adjacent)).tolist() == [[0, 2]]

@@ -48,3 +48,8 @@ def test_each_thread_sees_its_own_last_result(survey):
             True,
         )
     assert test.p_value_ == mine
+
+
+def test_pc_on_an_array(chain):
+    found = PC(ci_test=GSquare(chain), show_progress=False).fit(chain).skeleton_
+    assert sorted(map(sorted, found.edges)) == [["x0", "x1"], ["x1", "x2"]]

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from gsquare._checks import writing
 from gsquare.citest.result import Results
 from gsquare.graph.graph import MARK_NAMES, Graph
+from gsquare.plotting.drawing import visible
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,6 +53,12 @@ def encode(suffix: str, table: pd.DataFrame, graph: Graph | None, draw: Draw | N
         return graph.to_dot().encode()
     import networkx as nx
 
+    for name in map(str, graph.names):
+        if visible(name) != name:
+            raise ValueError(
+                f"The name {name!r} has a control character, which GraphML cannot hold. "
+                "Rename the column, or write .json."
+            )
     output, exported = io.BytesIO(), graph.to_networkx()
     exported.graph["version"] = FORMAT_VERSION
     nx.write_graphml(exported, output)
@@ -94,9 +102,10 @@ def replace_file(path: Path, content: bytes) -> None:
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
-        draft.write_bytes(content)
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
+        with writing(path):
+            draft.write_bytes(content)
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

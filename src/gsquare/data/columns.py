@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MISSING = -1
+MAX_ROWS = 2**31 - 1
 SMALL_CODES = range(127)
 _BLOCK_VALUES = 1 << 16  # A block and its copies stay in the processor's cache.
 _ORDERED_TYPES = Real, Decimal, np.bool_, np.datetime64, date, time, timedelta
@@ -92,7 +93,13 @@ def relabelled(column: Column, values: Any, name: Hashable) -> Column:
     return column._replace(codes=codes, labels=merged.labels)
 
 
+def check_row_count(n_rows: int) -> None:
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"{n_rows:,} rows exceed the limit of {MAX_ROWS:,}. Use weights.")
+
+
 def from_matrix(matrix: NDArray[Any], names: Sequence[Hashable]) -> list[Column]:
+    check_row_count(len(matrix))
     if isinstance(matrix, np.ma.MaskedArray):
         # What lies under the mask is arbitrary, so a visible value takes its place.
         hidden, values = np.ma.getmaskarray(matrix), np.asarray(matrix.data)
@@ -139,6 +146,7 @@ def factorize(values: Any, name: Hashable) -> Column:
     """A column from a numpy or pandas array of any type."""
     import pandas as pd
 
+    check_row_count(len(values))
     if isinstance(values, np.ndarray) and values.dtype.kind in "SUT":
         values = values.astype(object)
     elif isinstance(values, np.ndarray) and not values.dtype.isnative:
@@ -158,6 +166,7 @@ def from_arrow(array: Any, name: Hashable) -> Column:
     """A column from a pyarrow ChunkedArray."""
     import pyarrow as pa
 
+    check_row_count(len(array))
     kind, declared = array.type, pa.types.is_dictionary(array.type)
     if array.null_count == len(array) and not declared:
         return Column(np.full(len(array), MISSING, np.int8), ())

@@ -28,8 +28,8 @@ def _is_arrow(values: object) -> bool:
     return hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__")
 
 
-def read_table(data: Any) -> tuple[list[Hashable], Sequence[Column]]:
-    """The labels and columns of any supported table."""
+def read_table(data: Any, with_index: bool = False) -> tuple[list[Hashable], Sequence[Column]]:
+    """The labels and columns of any supported table. A pandas index in Arrow is no column."""
     if isinstance(data, Mapping):
         return list(data), [read_column(values, name) for name, values in data.items()]
     if is_a(data, "pandas", "DataFrame"):
@@ -37,11 +37,15 @@ def read_table(data: Any) -> tuple[list[Hashable], Sequence[Column]]:
     if isinstance(data, np.ndarray | list | tuple) or is_a(data, "pandas", "Series"):
         return _read_array(data)
     data = data.collect() if is_a(data, "polars", "LazyFrame") else data
+    if is_a(data, "polars", "DataFrame") and any(kind.is_object() for kind in data.dtypes):
+        return read_table(data.to_dict())
     if not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(f"Expected {_EXPECTED}, not {type(data).__name__}.")
     import pyarrow as pa
 
     table = data if isinstance(data, pa.Table) else pa.table(data)
+    if not with_index and (index := (table.schema.pandas_metadata or {}).get("index_columns")):
+        table = table.drop_columns([name for name in table.column_names if name in index])
     return table.column_names, list(map(from_arrow, table.columns, table.column_names))
 
 
@@ -51,6 +55,8 @@ def read_column(values: Any, name: Hashable) -> Column:
         return values
     if type(values).__module__.startswith("pandas") and not hasattr(values, "columns"):
         return _read_pandas(values, name)
+    if is_a(values, "polars", "Series") and values.dtype.is_object():  # Arrow gets only addresses.
+        return factorize(np.fromiter(values.to_list(), object), name)
     if _is_arrow(values):
         import pyarrow as pa
 

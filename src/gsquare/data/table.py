@@ -7,11 +7,9 @@ import numpy as np
 
 from gsquare._jit import Ints
 from gsquare._names import Names
-from gsquare.data.columns import ByteColumns, Column
+from gsquare.data.columns import ByteColumns, Column, check_row_count
 from gsquare.data.numbers import check_total_weight, check_weight_count, read_weights
 from gsquare.data.sources import read_column, read_table
-
-MAX_ROWS = 2**31 - 1
 
 
 class Table(NamedTuple):
@@ -103,8 +101,7 @@ def _check_rows(labels: list[Hashable], columns: Sequence[Column], weights: Ints
             )
     if n_rows == 0:
         raise ValueError("The data has no rows. Expected one row for each sample.")
-    if n_rows > MAX_ROWS:
-        raise ValueError(f"{n_rows:,} rows exceed the limit of {MAX_ROWS:,}. Use weights.")
+    check_row_count(n_rows)
     if weights is not None:
         check_weight_count(weights, n_rows)
     return n_rows

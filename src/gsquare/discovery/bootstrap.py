@@ -21,6 +21,8 @@ from gsquare.graph.knowledge import Knowledge
 if TYPE_CHECKING:
     import pandas as pd
 
+_FEWEST_ROWS = 20  # With fewer, some halves are empty or nearly so.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Stability:
@@ -75,6 +77,11 @@ def bootstrap(
     n_resamples = check_integer("n_resamples", n_resamples, 1)
     test, search = as_test(data, options), pc if algorithm == "pc" else fci
     weights = test.rows("The bootstrap").row_weights()
+    if (n_rows := weights.sum()) < _FEWEST_ROWS:
+        raise ValueError(
+            f"The bootstrap searches halves of the rows, so it needs at least {_FEWEST_ROWS} rows; "
+            f"the data has {n_rows}."
+        )
     adjacent, directed = np.zeros((2, len(test.names), len(test.names)))
     lock, finished = threading.Lock(), itertools.count(1)
     with reporter(progress) as report:

@@ -64,7 +64,7 @@ def cross_active_information_storage(
 def _embed(series: dict[str, tuple[Any, Lags]]) -> tuple[dict[str, Any], list[list[str]]]:
     """A column for the first series now and for each lag of each; and each one's lagged columns."""
     lags = {name: _read_lags(name, wanted) for name, (_, wanted) in series.items()}
-    deepest = max(max(each, default=0) for each in lags.values())
+    deepest = max(each[-1] if each else 0 for each in lags.values())
     table, lengths = dict[str, Any](), None
     for name, (values, _) in series.items():
         if hasattr(values, "columns") or not hasattr(values, "__len__"):
@@ -92,7 +92,12 @@ def _embed(series: dict[str, tuple[Any, Lags]]) -> tuple[dict[str, Any], list[li
     return table, [[f"{name}, lag {lag}" for lag in each] for name, each in lags.items()]
 
 
-def _read_lags(name: str, lags: Lags) -> list[int]:
+def _read_lags(name: str, lags: Lags) -> Sequence[int]:
+    """The lags in rising order. A range stays one, as it may be far longer than any series."""
+    if isinstance(lags, range) and lags:
+        rising = lags if lags.step > 0 else lags[::-1]
+        check_integer(f"Each lag of {name}", rising[0], 1)
+        return rising
     if isinstance(lags, Iterable):
         return sorted({check_integer(f"Each lag of {name}", lag, 1) for lag in lags})
-    return list(range(1, check_integer(f"The lags of {name}", lags, 0) + 1))
+    return range(1, check_integer(f"The lags of {name}", lags, 0) + 1)

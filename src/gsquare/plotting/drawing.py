@@ -5,6 +5,13 @@ from typing import NamedTuple
 
 _DOT_ARROWS = {"tail": "none", "arrow": "normal", "circle": "odot"}
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
+_STAND_INS = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
+_STAND_INS |= dict.fromkeys([*range(0xD800, 0xE000), 0xFFFE, 0xFFFF], 0xFFFD)
+
+
+def visible(name: str) -> str:
+    """The name, with a symbol for each character that XML, and so SVG, cannot hold."""
+    return name.translate(_STAND_INS)
 
 
 class Link(NamedTuple):
@@ -26,9 +33,11 @@ class Drawing(NamedTuple):
 
 
 def dot(drawing: Drawing) -> str:
-    names = [f'"{label.translate(_DOT_ESCAPES)}"' for label in drawing.labels]
-    # Graphviz reads entities in labels, so an ampersand needs a label of its own.
-    lines = [f"{n} [label={n.replace('&', '&amp;')}]" if "&" in n else n for n in names]
+    names = [f'"{visible(label).translate(_DOT_ESCAPES)}"' for label in drawing.labels]
+    # Graphviz reads entities in labels, and takes a name that starts with % for one of its own.
+    lines = [
+        f"{n} [label={n.replace('&', '&amp;')}]" if "&" in n or n[1] == "%" else n for n in names
+    ]
     lines += [
         f"{names[link.source]} -> {names[link.target]} [dir=both, "
         f"arrowtail={_DOT_ARROWS[link.source_mark]}, arrowhead={_DOT_ARROWS[link.target_mark]}, "

@@ -1,5 +1,6 @@
 """gsquare as `ci_test` in pgmpy's PC and its model checks."""
 
+import functools
 import math
 import threading
 from collections.abc import Hashable, Iterable
@@ -23,7 +24,7 @@ class GSquare:
     result with nothing given, so that the host keeps the edge.
 
     Args:
-        data: The table. Continuous columns are binned.
+        data: The table. Continuous columns are binned. An array's are also x0, x1, ...
         **options: Those of `CITest` and `DiscCITest`.
     """
 
@@ -50,8 +51,21 @@ class GSquare:
 
     __call__ = is_independent
 
+    @functools.cached_property
+    def _aliases(self) -> dict[Any, Any]:
+        """The names that pgmpy gives to an array's columns."""
+        names = self.test.names
+        return {f"x{j}": j for j in names} if names == tuple(range(len(names))) else {}
+
+    def _unaliased(self, columns: Any) -> Any:
+        if isinstance(columns, str):
+            return self._aliases.get(columns, columns)
+        return list(map(self._unaliased, columns)) if isinstance(columns, Iterable) else columns
+
     def run_test(self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = ()) -> tuple[float, float]:
         """The statistic and the p-value."""
+        if self._aliases:
+            X, Y, Z = map(self._unaliased, (X, Y, Z))
         xs, ys, z = query = resolve(self.test.columns, X, Y, Z)
         result = self.test.result_at(query)
         if self.test.options.combined and len(xs) == len(ys) == 1:

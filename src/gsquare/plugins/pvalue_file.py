@@ -16,6 +16,8 @@ import weakref
 from collections.abc import Callable
 from pathlib import Path
 
+from gsquare._checks import writing
+
 _FORMAT = "gsquare p-values"
 _VERSION = 1
 _LONGEST_HEADER = 1 << 20
@@ -34,7 +36,7 @@ class PValueFile:
         weakref.finalize(self, self._file.close)
         if self._file.tell() == 0:
             header = {"format": _FORMAT, "version": _VERSION, "data": data, "options": options}
-            self._file.write(json.dumps(header).encode() + b"\n")
+            self._write(json.dumps(header).encode() + b"\n")
 
     def __reduce__(self) -> tuple[type["PValueFile"], tuple[Path, Fingerprint, str]]:
         return PValueFile, (self._path, self._identity, self._tag)
@@ -57,7 +59,12 @@ class PValueFile:
         if self._tag:
             entry = f'{{"version":{_VERSION},"test":"{self._tag}","answer":{entry}}}'
         # The newline comes first, to close a line that an earlier run left torn.
-        self._file.write(f"\n{entry}".encode())
+        self._write(f"\n{entry}".encode())
+
+    def _write(self, content: bytes) -> None:
+        with writing(self._path):
+            while content:  # A disk that is nearly full takes a part, and fails on the rest.
+                content = content[self._file.write(content) :]
 
     def _check(self, line: bytes, as_plain_g2: Callable[[], Fingerprint]) -> None:
         try:

@@ -76,7 +76,7 @@ class _Job:
             raise ValueError(f"{self.where}: {error}") from None
 
     def _chunk(self, raw: Any) -> Chunk:
-        columns = read_table(raw)[1]
+        columns = read_table(raw, with_index=True)[1]
         del raw
         table, n_rows = make_table(self.labels, columns, self.weights, 1)
         if not table.n_rows:
@@ -216,7 +216,10 @@ def _run_here(job: _Job, recipe: Recipe) -> list[Chunk]:
 def delayed(job: _Job, recipe: Recipe) -> Any:
     import dask
 
-    return dask.delayed(job.__call__, name="gsquare-read")(recipe.read, *recipe.arguments)
+    # Under `delayed_pure`, jobs would be told apart by their name and arguments alone.
+    return dask.delayed(job.__call__, name="gsquare-read", pure=False)(
+        recipe.read, *recipe.arguments
+    )
 
 
 def _itself(table: Table) -> Table:
