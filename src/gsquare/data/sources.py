@@ -28,8 +28,8 @@ def _is_arrow(values: object) -> bool:
     return hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__")
 
 
-def read_table(data: Any) -> tuple[list[Hashable], Sequence[Column]]:
-    """The labels and columns of any supported table."""
+def read_table(data: Any, with_index: bool = False) -> tuple[list[Hashable], Sequence[Column]]:
+    """The labels and columns of any supported table. A pandas index in Arrow is no column."""
     if isinstance(data, Mapping):
         return list(data), [read_column(values, name) for name, values in data.items()]
     if is_a(data, "pandas", "DataFrame"):
@@ -44,8 +44,8 @@ def read_table(data: Any) -> tuple[list[Hashable], Sequence[Column]]:
     import pyarrow as pa
 
     table = data if isinstance(data, pa.Table) else pa.table(data)
-    index = (table.schema.pandas_metadata or {}).get("index_columns", ())
-    table = table.drop_columns([n for n in table.column_names if n in index and n.startswith("__")])
+    if not with_index and (index := (table.schema.pandas_metadata or {}).get("index_columns")):
+        table = table.drop_columns([name for name in table.column_names if name in index])
     return table.column_names, list(map(from_arrow, table.columns, table.column_names))
 
 
@@ -55,8 +55,8 @@ def read_column(values: Any, name: Hashable) -> Column:
         return values
     if type(values).__module__.startswith("pandas") and not hasattr(values, "columns"):
         return _read_pandas(values, name)
-    if is_a(values, "polars", "Series") and values.dtype.is_object():
-        return factorize(values.to_numpy(), name)
+    if is_a(values, "polars", "Series") and values.dtype.is_object():  # Arrow gets only addresses.
+        return factorize(np.fromiter(values.to_list(), object), name)
     if _is_arrow(values):
         import pyarrow as pa
 
