@@ -5,7 +5,7 @@ import hashlib
 import inspect
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -35,6 +35,10 @@ from gsquare.data.order import with_order
 from gsquare.data.scales import Scale
 from gsquare.data.sources import is_table, read_column, read_table
 from gsquare.data.stored.lazy import LazyTable, open_table
+from gsquare.data.survey import with_survey
+
+if TYPE_CHECKING:
+    from gsquare.citest.engines.survey import SurveyTester
 
 MAX_BATCH = 50_000_000
 _LOG_UNDERFLOW = -750.0
@@ -62,6 +66,8 @@ class CITest:
         cache_bytes: The most memory that cached tables may take.
         n_jobs: Threads for batches and searches; -1 is one for each core.
         ordered: For columns of text that have an order, their labels from lowest to highest.
+        sampling_weights: Survey or inverse-probability weights: an array, or a column's name.
+        clusters: The person, household or site of each row: an array, or a column's name.
 
     Example:
         >>> test = CITest({"rain": [0, 0, 0, 0, 1, 1, 1, 1], "wet": [0, 0, 0, 0, 1, 1, 1, 1]})
@@ -82,16 +88,25 @@ class CITest:
         cache_bytes: int = CACHE_BYTES,
         n_jobs: int = -1,
         ordered: Mapping[Any, Iterable[Any]] | None = None,
+        sampling_weights: Any = None,
+        clusters: Any = None,
         **unknown: None,
     ) -> None:
         if unknown:
             refuse_unknown_options(unknown, list(inspect.signature(CITest).parameters)[1:-1])
         options = Options(statistic, calibration, support, missing, cache_bytes, n_jobs)
         table = with_order(open_table(data, weights), ordered)
+        table = with_survey(table, sampling_weights, clusters)
         self._bind(table if isinstance(table, LazyTable) else encode(table, options), options)
 
     def _bind(self, data: Dataset | LazyTable, options: Options) -> None:
         self._data, self.options, self.columns = data, options, data.names
+        self.survey = data.survey if isinstance(data, Dataset) else None
+        if self.survey and not options.combined:
+            raise ValueError(
+                "Sampling weights and clusters have a test of their own. Leave statistic, "
+                "calibration and support at their defaults."
+            )
         if isinstance(data, LazyTable) and data.wide:
             self._blocks: BlockTester | None = BlockTester(data, options)
         else:  # Read and check everything now, so that errors come at construction.
@@ -117,6 +132,17 @@ class CITest:
     @functools.cached_property
     def tester(self) -> Tester:
         """Answers queries from `counter`."""
+        return self.survey_tester or self._for_independent_rows()
+
+    @functools.cached_property
+    def survey_tester(self) -> "SurveyTester | None":
+        if not (self.survey and isinstance(source := self.measurements, InMemory)):
+            return None
+        from gsquare.citest.engines.survey import SurveyTester  # It needs scipy.
+
+        return SurveyTester(source, self.survey, self.options.cache_bytes)
+
+    def _for_independent_rows(self) -> Tester:
         return make_tester(self.counter, self.options)
 
     @functools.cached_property
@@ -249,6 +275,9 @@ class CITest:
             )
             ranks = data.ranks[np.concatenate(list(order))].astype("<i8")
             options["order"] = hashlib.sha256(ranks.data).hexdigest()[:16]
+        if self.survey:
+            design = np.concatenate(self.survey).astype("<f8")
+            options["survey"] = hashlib.sha256(design.data).hexdigest()[:16]
         return data.digest(), options
 
     def reweighted(self, weights: Any) -> Self:

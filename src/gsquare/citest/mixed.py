@@ -31,6 +31,7 @@ from gsquare.data.quantiles import summarise_columns
 from gsquare.data.scales import Scale, knot_shares, scale_of
 from gsquare.data.stored.agreement import NotCategoricalError
 from gsquare.data.stored.lazy import LazyTable, open_table
+from gsquare.data.survey import with_survey
 from gsquare.data.table import Table
 
 if TYPE_CHECKING:
@@ -139,8 +140,7 @@ class DiscCITest(CITest):
     def __repr__(self) -> str:
         return f"<DiscCITest on {len(self.names):,} columns; continuous: {list(self.binned)}>"
 
-    @functools.cached_property
-    def tester(self) -> Tester:
+    def _for_independent_rows(self) -> Tester:
         if not self._continuous.scales:
             return make_tester(self.counter, self.options)
         if not self.options.combined:
@@ -224,10 +224,11 @@ def _summarise(n_bins: int, values: Floats, totals: Ints) -> _Summary:
 
 
 def _open(data: Any, options: dict[str, Any]) -> tuple[Table | LazyTable, Options]:
-    known = (*_OPTIONS, "weights", "ordered")
+    known = (*_OPTIONS, "weights", "ordered", "sampling_weights", "clusters")
     refuse_unknown_options(options.keys() - known, [*known, *_BINNING_OPTIONS])
     kinds: dict[str, Any] = {kind: options.get(kind) for kind in ("categorical", "continuous")}
     table = with_order(open_table(data, options.get("weights"), **kinds), options.get("ordered"))
+    table = with_survey(table, options.get("sampling_weights"), options.get("clusters"))
     return table, Options(**{name: options[name] for name in _OPTIONS if name in options})
 
 

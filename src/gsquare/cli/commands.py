@@ -59,6 +59,8 @@ _data = _all(
     ),
     click.option("--binning", type=click.Choice(["adaptive", "quantile"]), help="How to bin."),
     click.option("--weights", metavar="COLUMN", help="How many times each row was observed."),
+    click.option("--sampling-weights", metavar="COLUMN", help="Survey weights."),
+    click.option("--clusters", metavar="COLUMN", help="Each row's person, household or site."),
     click.option("--missing", type=click.Choice(["drop", "category", "raise"]), default="drop"),
     click.option("--statistic", type=click.Choice(["auto", "g2", "pearson"]), default="auto"),
     click.option("--calibration", type=click.Choice(["auto", "chi2", "moments"]), default="auto"),

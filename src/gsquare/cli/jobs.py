@@ -27,6 +27,7 @@ from gsquare.graph.files import as_dag, gather_knowledge, read_graph
 from gsquare.graph.graph import Graph, listed
 
 Flags = dict[str, Any]
+_ROW_FLAGS = "weights", "sampling_weights", "clusters"
 _MOST_LISTED = 30
 _READING_FLAGS = "sep", "header", "na", "keep", "decimal", "case", "encoding", "sheet"
 _TEST_FIELDS = [
@@ -77,7 +78,7 @@ def load(flags: Flags, needed: Sequence[str] | None = None) -> CITest:
         chosen -= set(find(_names(flags, "drop", names)))
         for kind in "continuous", "categorical":
             kinds[kind] += [names[j] for j in find(_names(flags, kind, names)) if j in chosen]
-        return [names[j] for j in sorted(chosen.union(find(flags["weights"])))]
+        return [names[j] for j in sorted(chosen.union(*(find(flags[name]) for name in _ROW_FLAGS)))]
 
     orders = dict(map(_parse_order, flags["ordered"]))
     kinds: dict[str, list[str]] = {"continuous": [], "categorical": []}
@@ -85,6 +86,7 @@ def load(flags: Flags, needed: Sequence[str] | None = None) -> CITest:
     table = open_data(flags, ReadOptions(**reading, from_command=True), wanted)
     check_width(len(table.names), 2)
     options = {name: flags[name] for name in ("statistic", "missing", "calibration", "n_jobs")}
+    options |= {name: flags[name] for name in _ROW_FLAGS[1:]}
     options["ordered"] = {name: own for name, own in orders.items() if name in table.names.labels}
     binning = {**kinds, "binning": flags["binning"]}
     test = suitable_test(table, **options, **{name: each for name, each in binning.items() if each})

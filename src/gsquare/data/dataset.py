@@ -37,7 +37,7 @@ class Dataset(Codebook):
         self.weights = np.empty(0, np.int64) if table.weights is None else table.weights
         self.planes, self.first_plane, coding = encode(columns, table.n_rows, self.weights, threads)
         super().__init__(table.names, labels, coding, table.n_rows, missing)
-        self._source_rows = table.source_rows
+        self._source_rows, self.survey = table.source_rows, table.survey
         if missing == "raise" and (gaps := first_gaps(self)):
             raise missing_value(self, gaps, self.find_rows(gaps)[0])
 

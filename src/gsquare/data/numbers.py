@@ -39,7 +39,8 @@ def read_weights(column: Column, name: Hashable) -> Ints:
         row = int(invalid.argmax())
         raise ValueError(
             f"The weight of row {row} is {weights[row]:g}. Weights are counts of rows, so they "
-            "must be whole numbers, zero or more; survey weights would make p-values wrong."
+            "must be whole numbers, zero or more. Pass survey weights as sampling_weights "
+            "(--sampling-weights)."
         )
     if total := weights.sum():
         check_total_weight(total)

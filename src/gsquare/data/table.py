@@ -5,11 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gsquare._jit import Ints
+from gsquare._jit import Floats, Ints
 from gsquare._names import Names
 from gsquare.data.columns import ByteColumns, Column, check_row_count
 from gsquare.data.numbers import check_total_weight, check_weight_count, read_weights
 from gsquare.data.sources import read_column, read_table
+
+
+class Survey(NamedTuple):
+    weights: Floats  # Those above zero have a mean of 1.
+    clusters: Ints  # Numbered from 0. Without clusters, each row is its own.
 
 
 class Table(NamedTuple):
@@ -17,6 +22,7 @@ class Table(NamedTuple):
     columns: Sequence[Column]
     weights: Ints | None
     source_rows: Ints | None  # Each row's place in the input, if rows of weight 0 were dropped.
+    survey: Survey | None = None
 
     @property
     def n_rows(self) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 from gsquare._checks import check_choice, check_integer
 from gsquare._jit import Floats
 from gsquare._threads import for_each
+from gsquare.data.survey import FEWEST_CLUSTERS
 from gsquare.discovery.fci import fci
 from gsquare.discovery.pc import pc
 from gsquare.discovery.problem import as_test
@@ -68,7 +69,7 @@ def bootstrap(
     progress: bool | None = None,
     **options: Any,
 ) -> Stability:
-    """Run a search on many random halves of the rows, and count its edges.
+    """Run a search on many random halves of the rows, or of the clusters, and count its edges.
 
     Halves vary as much as resamples drawn with replacement do, but hold no row twice. Repeated
     rows would inflate G² and make false edges look stable. The other arguments are those of `pc`.
@@ -82,12 +83,21 @@ def bootstrap(
             f"The bootstrap searches halves of the rows, so it needs at least {_FEWEST_ROWS} rows; "
             f"the data has {n_rows}."
         )
+    if test.survey and test.survey.clusters.max() + 1 < 2 * FEWEST_CLUSTERS:
+        raise ValueError(
+            f"The bootstrap searches halves of the clusters, so it needs {2 * FEWEST_CLUSTERS}."
+        )
     adjacent, directed = np.zeros((2, len(test.names), len(test.names)))
     lock, finished = threading.Lock(), itertools.count(1)
     with reporter(progress) as report:
 
         def resample(generator: np.random.Generator) -> None:
-            half = test.reweighted(generator.binomial(weights, 0.5))
+            if test.survey:  # Whole clusters are drawn.
+                clusters = test.survey.clusters
+                counts = generator.permutation(clusters.max() + 1)[clusters] % 2 * weights
+            else:
+                counts = generator.binomial(weights, 0.5)
+            half = test.reweighted(counts)
             marks = search(half, alpha, max_depth, knowledge, repair, progress=False).marks
             with lock:
                 adjacent[marks != 0] += 1

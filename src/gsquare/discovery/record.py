@@ -18,7 +18,18 @@ from gsquare.graph.graph import MARK_NAMES, Edge, Findings, Record
 
 Reasons = dict[tuple[int, int], Reason]
 _PAIRS_FOR_FIT, _PAIRS_KEPT = 200, 5000
+_VAST = 20  # A mean weight that counts seldom reach, and survey weights usually do.
 _LOG_CONTRADICTED = math.log(1e-3)  # Over all the pairs tried.
+
+
+def _remarks_on_weights(problem: Problem) -> list[str]:
+    data = problem.test.counter.data if problem.test else None
+    if data is None or data.total_weight < _VAST * data.n_rows:
+        return []
+    return [
+        f"The weights make {data.n_rows:,} rows count as {data.total_weight:,} observations. If "
+        "they are survey weights and not counts, pass them as sampling_weights."
+    ]
 
 
 class SearchRecord(Record):
@@ -42,7 +53,7 @@ class SearchRecord(Record):
         self._constraints, self._skeleton, self._noticed = problem.constraints, skeleton, noticed
         self._dag, self._reasons, self._underpowered = dag, reasons, underpowered
         kinds = findings.kinds(problem.names.labels) if problem.test else []
-        self._notes = kinds + findings.sentences()
+        self._notes = kinds + findings.sentences() + _remarks_on_weights(problem)
         # A search without a DAG has tested every pair, so it needs no data and has no fit to check.
         self._problem = problem if dag else None
         self._fit: list[str] | None = None if dag else []  # None until the fit is checked.

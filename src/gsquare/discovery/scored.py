@@ -28,6 +28,8 @@ SUBSETS = Shortcuts(short_passes=True, most_sets=16)
 _QUICK, _LOG_LENIENT = Shortcuts(short_passes=True, most_sets=2), math.log(0.15)
 _LOG_PLAIN = math.log(1e-7)  # A pair this dependent must be explained by the graph.
 _MOST_CHECKED = 8  # Parents. A test given more has little power, and takes long to build.
+# The score allows only for the least design effect, so tests must ask as much as it would.
+_STRICTER_FOR_SURVEYS = 2.5
 _WORTH_A_TEST = 4.0  # In nats: a pair whose table scores less is not that dependent.
 
 
@@ -98,7 +100,7 @@ def _remove_by_tests(
     skeleton, tester = skeleton.copy(), with_enough_rows(problem, dense=True)
     skeleton.adjacent = dag.adjacency()
     by_tables, required = isinstance(score, TableScore), problem.constraints.required
-    if test.counter.data.drops_rows.any() or (by_tables and test.binned):
+    if not test.survey and (test.counter.data.drops_rows.any() or (by_tables and test.binned)):
         # A conditioner with gaps, or in bins, leaves part of the dependence that it explains.
         gappy = test.counter.data.drops_rows[problem.columns] | [
             by_tables and name in test.binned for name in problem.labels
@@ -113,10 +115,11 @@ def _remove_by_tests(
             if not required[a, b] and len(dag.parents[b]) <= _MOST_CHECKED
         ]
         outcomes = tester.test(as_queries(questions), problem.log_alpha)
-        for i in np.flatnonzero(outcomes.log_p > problem.log_alpha).tolist():
+        log_level = problem.log_alpha - _STRICTER_FOR_SURVEYS * bool(test.survey)
+        for i in np.flatnonzero(outcomes.log_p > log_level).tolist():
             skeleton.link(*questions[i][:2], False)
             skeleton.note(questions[i], outcomes.log_p[i])
-    return correct_for_missing(problem, skeleton, SUBSETS)
+    return (skeleton, {}) if test.survey else correct_for_missing(problem, skeleton, SUBSETS)
 
 
 def _join_unexplained(

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 from causallearn.utils.cit import CIT_Base, register_ci_test
@@ -10,6 +10,7 @@ from causallearn.utils.cit import CIT_Base, register_ci_test
 from gsquare.citest.discrete import CITest
 from gsquare.citest.mixed import DiscCITest
 from gsquare.citest.power import Power
+from gsquare.data.table import is_label
 from gsquare.plugins.pvalue_file import PValueFile
 
 __all__ = ["DiscGSquare", "GSquare"]
@@ -39,9 +40,11 @@ class GSquare(CIT_Base):  # type: ignore[misc]
         self, data: Any, cache_path: str | os.PathLike[str] | None = None, **options: Any
     ) -> None:
         # The base class only sets up its own disk cache, which cannot tell data sets apart.
-        weights = options.get("weights")
-        if isinstance(weights, Hashable) and not isinstance(weights, tuple | None):
-            raise ValueError("causal-learn makes every column a node: pass weights as an array.")
+        for option in "weights", "sampling_weights", "clusters":
+            if is_label(options.get(option)):
+                raise ValueError(
+                    f"causal-learn makes every column a node: pass {option} as an array."
+                )
         options.pop("node_names", None)  # cdnod passes it on instead of using it.
         self.test = self._test_type(data, **options)
         self._power = Power(self.test) if self.test.options.combined else None

@@ -20,10 +20,16 @@ from gsquare.graph.knowledge import Flags
 _MOSTLY_UNORDERED, _MISSED = 0.5, 0.03
 _FEW_MEASUREMENTS = 0.2  # Above this share, tables of bins would lose too much.
 _PARTNERS = 3
+_WEIGHT_STEPS = 1024  # Sums take whole weights, so the mean weight becomes this.
 
 
 def choose_score(problem: Problem, test: CITest, usable: Flags) -> tuple[LocalScore, Floats]:
     """The score that suits the data, and its gain for each pair."""
+    if test.survey and test.survey_tester:  # Tables of counts cannot allow for a design.
+        weights = test.survey.weights * test.rows("A survey").row_weights()
+        source = test.reweighted(np.rint(_WEIGHT_STEPS * weights)).measurements
+        weighted = RegressionScore(problem, source, usable, test.survey_tester.effective_rows())
+        return weighted, weighted.pair_gains()
     data, tables = test.counter.data, TableScore(problem, test, usable)
     continuous = np.array([name in test.binned for name in problem.labels])
     unordered = data.unordered[problem.columns] & usable

@@ -37,10 +37,11 @@ class RegressionScore(LocalScore):
 
     effort = Effort(MAX_CANDIDATES, -math.inf, -math.inf, 16, MAX_CANDIDATES, 96)
 
-    def __init__(self, problem: Problem, source: Measurements, usable: Flags) -> None:
-        n, size, self._usable = float(source.data.total_weight), len(usable), usable
+    def __init__(self, problem: Problem, source: Measurements, usable: Flags, n: float = 0) -> None:
+        """`n` is the effective number of rows, if that is not their total weight."""
+        n, size, self._usable = n or float(source.data.total_weight), len(usable), usable
         correlations, first, curve = _feature_correlations(source, problem.columns.tolist(), n)
-        _complete(correlations, first, _never_seen_together(problem, source))
+        _complete(correlations, first, _never_seen_together(problem))
         parent_cost = (
             cost_of_a_parent(problem) + _COST_OF_A_DOF + max(math.log(n / _BIC_FROM), 0) / 2
         )
@@ -124,6 +125,7 @@ def _feature_correlations(
     program = Program(np.array(steps), nothing, np.arange(len(steps)), nothing)
     inputs = source.inputs(columns, 0, 0, 1)._replace(dropping=False)
     products = source.sums([(program, inputs)])[0].products
+    products = products * (n / source.data.total_weight)
     means = products[1:, 0] / n
     covariance = products[1:, 1:] + np.tril(products[1:, 1:], -1).T - n * np.outer(means, means)
     kept = np.empty(len(covariance), np.bool_)
@@ -137,13 +139,13 @@ def _feature_correlations(
     )
 
 
-def _never_seen_together(problem: Problem, source: Measurements) -> Flags:
+def _never_seen_together(problem: Problem) -> Flags:
     """The pairs whose gaps leave too few shared rows for their correlation to mean anything."""
-    gappy, observed = (
-        each[problem.columns] for each in (source.data.drops_rows, source.data.observed_weights)
-    )
+    assert problem.test
+    data = problem.test.counter.data
+    gappy, observed = data.drops_rows[problem.columns], data.observed_weights[problem.columns]
     apart = np.triu(gappy | gappy[:, None], 1)
-    if problem.test and apart.any():
+    if apart.any():
         a, b = np.nonzero(apart)
         tables = make_tester(problem.test.counter, Options("g2", "chi2"))
         shared = tables.test(Queries.pairs(a, b).renumbered(problem.columns)).n_informative
