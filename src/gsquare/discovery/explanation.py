@@ -28,11 +28,15 @@ def assemble(
     questions = [(a, b, skeleton.given(a, b)) for a, b in pairs]
     edges, outcomes = [], problem.tester.test(as_queries(questions))
     weights = np.exp(outcomes.log_p).tolist(), np.maximum(outcomes.bits_corrected, 0).tolist()
-    for (a, b, given), pvalue, bits in zip(questions, *weights, strict=True):
+    for (a, b, given), pvalue, bits, sign in zip(
+        questions, *weights, outcomes.sign.tolist(), strict=True
+    ):
         if _POINTEDNESS[marks[a][b]] > _POINTEDNESS[marks[b][a]]:
             a, b = b, a
         context = tuple(names[node] for node in given)
-        edges.append(Edge(names[a], names[b], marks[a][b], marks[b][a], bits, pvalue, context))
+        edges.append(
+            Edge(names[a], names[b], marks[a][b], marks[b][a], bits, pvalue, context, sign)
+        )
     findings = _findings(problem, noticed)
     uninformative = np.flatnonzero(outcomes.n_informative == 0).tolist() if dag else []
     underpowered = {frozenset(pairs[i]) for i in uninformative}

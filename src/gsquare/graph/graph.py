@@ -42,6 +42,9 @@ class Edge:
             separating them, less its null mean: the plug-in value overrates sparse tables.
         pvalue: That test's p-value.
         given: That test's conditioning set.
+        sign: 1 if the ends rise together in that test, -1 if one falls, and 0 if neither applies.
+        frequency: The share of resamples that have the edge, if it comes from a consensus.
+        forward: The share of resamples that have it as source → target.
     """
 
     source: Hashable
@@ -51,6 +54,9 @@ class Edge:
     bits: float = math.nan
     pvalue: float = math.nan
     given: tuple[Hashable, ...] = ()
+    sign: int = 0
+    frequency: float | None = None
+    forward: float | None = None
 
     @property
     def symbol(self) -> str:
