@@ -57,8 +57,9 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("support", ["observed", "full"])
 def test_every_form_equals_integer_codes(chain, form, support):
-    clean = CITest(chain, support=support).test(0, 2, [1, 3])
-    result = CITest(FORMS[form](chain), support=support).test(0, 2, [1, 3])
+    options = {"support": support, "statistic": "g2"}  # The default would use the numbers' order.
+    clean = CITest(chain, **options).test(0, 2, [1, 3])
+    result = CITest(FORMS[form](chain), **options).test(0, 2, [1, 3])
     assert (result.n, result.dof) == (clean.n, clean.dof)
     assert result.pvalue == pytest.approx(clean.pvalue, rel=1e-9)
 
@@ -104,7 +105,9 @@ def test_a_test_drops_only_the_rows_missing_in_its_columns(chain, form):
 
 def test_missing_as_a_category_or_an_error(chain):
     gappy = np.where(chain == 2, np.nan, chain)
-    assert CITest(gappy, missing="category")(0, 2, 1) == pytest.approx(CITest(chain)(0, 2, 1))
+    assert CITest(gappy, "g2", missing="category")(0, 2, 1) == pytest.approx(
+        CITest(chain, "g2")(0, 2, 1)
+    )
     row = np.argmax(chain[:, 0] == 2)
     with pytest.raises(ValueError, match=f"Column 0 has a missing value in row {row}\\b"):
         CITest(gappy, missing="raise")
