@@ -1,8 +1,9 @@
 """gsquare.pc and fci, with defaults and from a DataFrame, as multiples of every peer's speed.
 
-A peer is stopped once it has taken its cap times our time, MOST_SECONDS, or longer than the fastest
-peer so far, and then counts as the time it had used. That can only understate our ratios. A run of
-causal-learn that fails has no ratio.
+Both sides get the best of three runs, unless a peer's first takes over a second. A peer is stopped
+once it has taken its cap times our time, MOST_SECONDS, or longer than the fastest peer so far, and
+then counts as the time it had used. That can only understate our ratios. A peer that fails is
+listed as failed, and has no ratio.
 """
 
 import argparse
@@ -13,26 +14,43 @@ import gsquare
 from benchmarks import networks, peers
 from benchmarks.timing import seconds, show
 
-RIVALS = peers.pybnesian_pc, peers.pyagrum_miic, peers.bnlearn_pc, peers.pgmpy_pc
+RIVALS = peers.pybnesian_pc, peers.andrey_pc, peers.pyagrum_miic, peers.bnlearn_pc, peers.pgmpy_pc
 CAP, CAUSAL_LEARN_CAPS, MOST_SECONDS = 50, {"pc": 300, "fci": 150}, 40
 UNTUNED = "andes", "barley", "child", "mildew", "water", "20", "40", "80"
 
 
-def compare(name, n_rows):
+def peer_seconds(limit, peer, frame):
+    """`limit` if the peer was stopped, and infinity if it failed."""
+
+    def best_of_three(frame):
+        first = peer(frame)[0]
+        return min([first, *(peer(frame)[0] for _ in range(2 * (first < 1)))]), None
+
+    elapsed = peers.within(limit, peer, frame)[0]
+    return peers.within(10, best_of_three, frame)[0] if elapsed < min(limit, 1) else elapsed
+
+
+def compare(name, n_rows, causal_learn):
     network = networks.random_network(int(name), 99) if name.isdigit() else networks.load(name)
     frame = network.frame(n_rows, seed=7)
     pc, fci = (seconds(lambda s=search: s(frame), 3) for search in (gsquare.pc, gsquare.fci))
-    best, fastest = min(CAP * pc, MOST_SECONDS), "all stopped"
+    best, fastest, failed = min(CAP * pc, MOST_SECONDS), "all stopped", []
     for rival in RIVALS:
-        if (elapsed := peers.within(best, rival, frame)[0]) < best:
+        if (elapsed := peer_seconds(best, rival, frame)) < best:
             best, fastest = elapsed, rival.__name__
+        failed += [rival.__name__] * (elapsed == math.inf)
     row = {"network": name, "rows": n_rows, "pc ms": 1e3 * pc, "fci ms": 1e3 * fci}
-    row |= {"fastest": fastest, "× fastest": best / pc}
+    row |= {
+        "fastest": fastest,
+        "× fastest": best / pc if fastest != "all stopped" or not failed else math.nan,
+        "failed": " ".join(failed),
+    }
     for kind, peer, ours in ("pc", peers.causallearn_pc, pc), ("fci", peers.causallearn_fci, fci):
-        limit = min(CAUSAL_LEARN_CAPS[kind] * ours, MOST_SECONDS)
-        elapsed = peers.within(limit, peer, frame)[0]
-        row[f"× causal-learn {kind}"] = elapsed / ours if elapsed < math.inf else math.nan
-        row[f"{kind} stopped"] = elapsed == limit
+        if kind in causal_learn:
+            limit = min(CAUSAL_LEARN_CAPS[kind] * ours, MOST_SECONDS)
+            elapsed = peer_seconds(limit, peer, frame)
+            row[f"× causal-learn {kind}"] = elapsed / ours if elapsed < math.inf else math.nan
+            row[f"{kind} stopped"] = elapsed == limit
     print(row, flush=True)
     return row
 
@@ -45,13 +63,17 @@ if __name__ == "__main__":
         default=[*networks.TUNING, *UNTUNED],
         help="names, or sizes of random DAGs",
     )
-    parser.add_argument("--rows", nargs="+", type=int, default=[10_000, 100_000])
+    parser.add_argument("--rows", nargs="+", type=int, default=[1000, 10_000])
+    parser.add_argument("--causal-learn", nargs="*", choices=("pc", "fci"), default=["pc", "fci"])
     arguments = parser.parse_args()
     import causallearn.search.ConstraintBased.FCI  # (Imported once, before the forks.)
     import causallearn.search.ConstraintBased.PC  # noqa: F401
     import pgmpy.causal_discovery  # noqa: F401
 
     for n_rows in arguments.rows:
-        table = show("Whole searches", [compare(name, n_rows) for name in arguments.networks])
+        table = show(
+            "Whole searches",
+            [compare(name, n_rows, arguments.causal_learn) for name in arguments.networks],
+        )
         for column in table.filter(like="×"):
             print(f"geometric mean {column}: {geometric_mean(table[column].dropna()):.1f}")
