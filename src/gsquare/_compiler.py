@@ -4,11 +4,13 @@ import contextlib
 import functools
 import hashlib
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 
 # "contract" allows fused multiply-add, and none of the unsafe flags.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
@@ -80,6 +82,18 @@ def compile_cached(function: Callable[..., Any], signature: tuple[Any, ...]) -> 
         _announce()
         dispatcher.compile(signature)
     return dispatcher
+
+
+@contextlib.contextmanager
+def starting_numba() -> Iterator[None]:
+    """Has numba load its own machinery, which any first kernel waits for, during the block."""
+
+    def start() -> None:
+        numba.njit(lambda: None).targetctx.refresh()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(global_compiler_lock(start))  # If it fails, the first kernel does the work.
+        yield
 
 
 @functools.cache

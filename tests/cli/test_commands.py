@@ -1,9 +1,11 @@
 import json
+import zipfile
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 
 import gsquare
@@ -56,6 +58,7 @@ SAVED_AS = {
     "spreadsheet title": lambda f: "Survey,,,\n,,,\n" + csv(f),
     "empty rows": lambda f: csv(f).replace("\n", "\n\n,,,\n", 3) + "\n\n",
     "trailing separators": lambda f: csv(f).replace("\n", ",\n"),
+    "stray separators": lambda f: csv(f).replace("No\n", "No,,\n"),
     "decimal commas": lambda f: csv(f, sep=";", decimal=","),
     "quoted decimal commas": lambda f: csv(f, decimal=","),
     "thousands": lambda f: csv(f, float_format="{:,.2f}".format),
@@ -194,3 +197,44 @@ def test_labels_in_a_large_parquet_folder_are_cleaned_across_files(frame, run, s
     assert run("scan", "parts", "a", "--case", "ignore", "--na", "N/A") == run(
         "scan", "clean.csv", "a"
     )
+
+
+@pytest.mark.parametrize("suffix", ["arff", "sav", "dta", "zip"])
+def test_other_formats_reach_their_readers(frame, run, suffix):
+    frame, path = frame[["b", "c"]], Path(f"data.{suffix}")
+    if suffix == "arff":
+        head = "@relation r\n@attribute b numeric\n@attribute c numeric\n@data\n"
+        path.write_text(head + csv(frame, header=False))
+    elif suffix == "zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("folder/data.csv", csv(frame))
+            archive.writestr("__MACOSX/._data.csv", "")
+    else:
+        getattr(pyreadstat, f"write_{suffix}")(frame, str(path))
+    pd.testing.assert_frame_equal(gsquare.read(path), frame, check_dtype=False)
+    assert list(map(str, gsquare.pc(path).edges)) == ["b --- c"]
+    assert run("pc", str(path)) == run("pc", "clean.csv", "--columns", "b,c")
+
+
+def test_no_header_and_a_marker_that_is_a_label(frame, run):
+    Path("bare.csv").write_text(csv(frame.replace("None", "NA"), header=False), "utf-8")
+    run("test", "bare.csv", "column1", "column2", "--header", "0", "--keep", "NA", "-oone.json")
+    (row,) = json.loads(Path("one.json").read_text())["tests"]
+    assert row["n"] == len(frame)
+    assert row["pvalue"] == pytest.approx(gsquare.CITest(frame[["a", "b"]])("a", "b"), abs=0)
+
+
+def test_output_is_kept_out_of_a_parquet_folder(frame, run):
+    Path("parts").mkdir()
+    frame.to_parquet("parts/0.parquet")
+    assert "part of the data" in run("pc", "parts", "-o", "parts/out.json", status=1)
+    assert run("pc", "parts", "-o", "parts/_out.json") == run("pc", "parts")
+
+
+@pytest.mark.parametrize("name", ["x,y", '"x,y"'])
+def test_a_name_with_a_comma(frame, run, name):
+    frame.rename(columns={"b": "x,y"}).to_csv("comma.csv", index=False)
+    assert "x,y" in run("test", "comma.csv", "a", "d", "--given", name)
+    assert "x,y" in run("scan", "comma.csv", "a", "--given", name)
+    assert run("pc", "comma.csv", "--tier", name, "--tier", "a,c").count("-->") == 2
+    assert run("pc", "comma.csv", "--tier", 'a,"x,y"', "--tier", "c").count("-->") == 1

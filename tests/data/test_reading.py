@@ -169,3 +169,56 @@ def test_random_bytes_give_a_table_or_a_message(read):
             read(content)
         except ValueError as error:
             assert "in.csv" in str(error) or "olumn" in str(error), content  # noqa: PT017
+
+
+@pytest.mark.parametrize("share", [0.02, 0.5, 0.9])
+@pytest.mark.parametrize("sep", ",;\t")
+def test_stray_trailing_separators(read, rng, sep, share):
+    frame = pd.concat([FRAME] * 8).assign(d=[None, 1, 2] * 160)
+    lines = frame.to_csv(index=False, sep=sep, decimal=",").splitlines()
+    text = "".join(f"{line}{sep * rng.integers(1, 4) * (rng.random() < share)}\n" for line in lines)
+    assert cells(read(text)) == cells(frame)
+    for row, cause in ("1,2,no,1,,,,x", "too many"), ("1,2", "too few"), ('1,2,no,"1', "unclosed"):
+        with pytest.raises(ValueError, match=cause):
+            read(text + row.replace(",", sep) + "\n")
+
+
+def test_many_codes_never_merge_but_measurements_may(read):
+    labels = ["250.0", "250.00", *(f"{i}.5" for i in range(50))]
+    text = "".join(f"{label},u\n" for label in labels)
+    with pytest.raises(ValueError, match="categorical='x'"):
+        read("x,y\n" + text * 2)
+    assert cells(read("x,y\n" + text * 2, categorical="x"))["x"] == labels * 2
+    assert read("x,y\n" + text * 2, continuous="x")["x"].nunique() == 51
+    with pytest.warns(UserWarning, match="merged"):
+        assert read("x,y\n" + text)["x"].nunique() == 51
+
+
+@pytest.mark.parametrize("negative", ["({}.5)", "{}.5-"])
+def test_accountants_negatives_do_not_become_labels(read, negative):
+    with pytest.raises(ValueError, match="minus sign"):
+        read("x,y\n" + "".join(f"{i}.5,u\n{negative.format(i)},v\n" for i in range(15)))
+
+
+def test_padded_labels_agree_across_blocks(read, monkeypatch):
+    monkeypatch.setattr("gsquare.data.readers.text._BLOCK_BYTES", 64)
+    text = CSV + CSV.partition("\n")[2].replace(",", " , ")
+    assert cells(read(text)) == cells(pd.concat([FRAME] * 2))
+
+
+@pytest.mark.parametrize("levels", [[1, 5, 7], [-2.5, 0.5, 300.0]])
+def test_parquet_keeps_an_ordered_categorical_of_numbers(tmp_path, levels):
+    frame = pd.DataFrame({"x": pd.Categorical.from_codes([2, 0, -1, 1], levels, True), "y": 1})
+    frame.to_parquet(path := tmp_path / "in.parquet")
+    pd.testing.assert_series_equal(gsquare.read(path)["x"], frame["x"])
+
+
+def test_ordered_numbers_agree_across_row_groups(tmp_path, rng, small_limits):
+    x = np.sort(rng.integers(30, size=4000))[::-1]
+    frame = pd.DataFrame(
+        {"x": pd.Categorical(x * 10, ordered=True), "y": rng.random(4000) < x / 300}
+    )
+    frame.to_parquet(path := tmp_path / "in.parquet", row_group_size=1000)
+    found, expected = (gsquare.CITest(data).test("x", "y") for data in (path, frame))
+    assert found.sign == expected.sign == 1
+    assert found.pvalue == pytest.approx(expected.pvalue, rel=1e-6, abs=0)

@@ -1,5 +1,7 @@
 """The commands and their flags. Only click is imported here, so that --help is instant."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -17,6 +19,7 @@ _PICTURES = ".svg", ".png"
 _TABLES = ".json", ".csv"
 _GRAPHS = *_TABLES, ".dot", ".graphml", *_PICTURES
 _REJECTED = 3
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 Decorator = Callable[[Any], Any]
 
@@ -152,8 +155,8 @@ def scan(**flags: Any) -> None:
 def check(**flags: Any) -> None:
     """Test the independences that a DAG implies.
 
-    GRAPH has a line 'a -> b' for each edge, or is GraphML or the JSON of `gsquare pc`. The exit
-    status is 3 if the data contradict it.
+    GRAPH has a line 'a -> b' for each edge, or is Tetrad's graph text, GraphML or the JSON of
+    `gsquare pc`. The exit status is 3 if the data contradict it.
     """
     if _jobs(flags).check(flags):
         sys.exit(_REJECTED)
@@ -163,6 +166,9 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command; any failure that the user can mend is one line on stderr."""
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would redirect in a legacy code page.
+    if arguments is None:  # Our own process: do not keep scanning the libraries for garbage.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: click.echo(message, err=True)

@@ -10,12 +10,14 @@ import click
 import numpy as np
 import pandas as pd
 
+from gsquare._compiler import starting_numba
 from gsquare._names import Names
 from gsquare.citest.discrete import CITest
 from gsquare.citest.mixed import suitable_test
 from gsquare.cli.datasets import open_data
 from gsquare.cli.output import Draw, as_text, encode, replace_file, scan_figure, with_named_marks
 from gsquare.data.codebook import Codebook
+from gsquare.data.readers.files import Choose
 from gsquare.data.readers.options import ReadOptions
 from gsquare.data.stored.lazy import LazyTable
 from gsquare.data.table import check_width
@@ -50,8 +52,11 @@ def remark(text: str) -> None:
 
 def _names(flags: Flags, flag: str, known: Sequence[Any]) -> list[str]:
     """A flag's columns, whether it was repeated or given a list with commas."""
-    parts = ([given] if given in known else _split(given) for given in flags[flag])
-    return [name.strip() for part in parts for name in part]
+    return [name for given in flags[flag] for name in _listed(given, known)]
+
+
+def _listed(text: str, known: Sequence[Any]) -> list[str]:
+    return [text.strip()] if text in known else _split(text)
 
 
 def _split(text: str) -> list[str]:
@@ -67,13 +72,13 @@ def _parse_order(text: str) -> tuple[str, list[str]]:
     return name.strip(), _split(labels)
 
 
-def load(flags: Flags, needed: Sequence[str] | None = None) -> CITest:
+def load(flags: Flags, needed: Choose | None = None) -> CITest:
     """The test on the file's `needed` columns, or on all that the flags choose."""
 
     def wanted(names: list[str]) -> list[str]:
         find = Names(names).find_all
         find(list(orders))
-        chosen = set(find(needed or _names(flags, "columns", names) or names))
+        chosen = set(find((needed and needed(names)) or _names(flags, "columns", names) or names))
         chosen -= set(find(_names(flags, "drop", names)))
         for kind in "continuous", "categorical":
             kinds[kind] += [names[j] for j in find(_names(flags, kind, names)) if j in chosen]
@@ -82,7 +87,8 @@ def load(flags: Flags, needed: Sequence[str] | None = None) -> CITest:
     orders = dict(map(_parse_order, flags["ordered"]))
     kinds: dict[str, list[str]] = {"continuous": [], "categorical": []}
     reading: Flags = {name: flags[name] for name in _READING_FLAGS} | kinds
-    table = open_data(flags, ReadOptions(**reading, from_command=True), wanted)
+    with starting_numba():
+        table = open_data(flags, ReadOptions(**reading, from_command=True), wanted)
     check_width(len(table.names), 2)
     options = {name: flags[name] for name in ("statistic", "missing", "calibration", "n_jobs")}
     options["ordered"] = {name: own for name, own in orders.items() if name in table.names.labels}
@@ -114,10 +120,12 @@ def deliver(
 
 
 def search(algorithm: Any, flags: Flags) -> None:
-    knowledge = gather_knowledge(
-        flags["knowledge"], flags["forbid"], flags["require"], flags["tier"]
+    gather = functools.partial(
+        gather_knowledge, flags["knowledge"], flags["forbid"], flags["require"]
     )
+    gather([[tier] for tier in dict.fromkeys(flags["tier"])])  # Fails before a long read.
     test = load(flags)
+    knowledge = gather([_listed(tier, test.names) for tier in flags["tier"]])
     if flags["bootstrap"]:
         test.rows("--bootstrap")  # Any refusal comes before the search.
     settings = {name: flags[name] for name in ("alpha", "max_depth", "repair")}
@@ -135,10 +143,9 @@ def search(algorithm: Any, flags: Flags) -> None:
 
 
 def test(flags: Flags) -> None:
-    given = _names(flags, "given", ())
-    results = load(flags, [flags["x"], flags["y"], *given]).test_many(
-        [(flags["x"], flags["y"], given)]
-    )
+    x, y = flags["x"], flags["y"]
+    loaded = load(flags, lambda names: [x, y, *_names(flags, "given", names)])
+    results = loaded.test_many([(x, y, _names(flags, "given", loaded.names))])
     deliver(flags, results.to_frame()[_TEST_FIELDS])
 
 
@@ -152,7 +159,7 @@ def scan(flags: Flags) -> None:
 def check(flags: Flags) -> bool:
     dag = as_dag(read_graph(flags["graph"]))
     hidden = _names(flags, "hidden", list(dag))
-    loaded = load(flags, [node for node in dag if node not in hidden])
+    loaded = load(flags, lambda _: [node for node in dag if node not in hidden])
     verdict = check_graph(dag, loaded, flags["alpha"], hidden=hidden)
     remark(repr(verdict).splitlines()[0])
     deliver(flags, verdict.violations)

@@ -62,7 +62,7 @@ def read_knowledge(path: str | Path) -> Knowledge:
 
 
 def gather_knowledge(
-    path: Path | None, forbid: Sequence[str], require: Sequence[str], tiers: Sequence[str]
+    path: Path | None, forbid: Sequence[str], require: Sequence[str], tiers: Sequence[Sequence[str]]
 ) -> Knowledge:
     """The knowledge in a file and in the flags, together."""
     written = read_knowledge(path) if path else Knowledge()
@@ -71,7 +71,7 @@ def gather_knowledge(
     return Knowledge(
         [*written.forbidden, *parse_arcs(forbid)],
         [*written.required, *parse_arcs(require)],
-        written.tiers or [[name.strip() for name in tier.split(",")] for tier in tiers],
+        written.tiers or tiers,
     )
 
 

@@ -18,11 +18,16 @@ class Cells(NamedTuple):
 
     @staticmethod
     def of(strings: Any) -> "Cells":
-        """From a pyarrow ChunkedArray of strings."""
-        encoded = pc.utf8_trim_whitespace(strings).dictionary_encode()
-        codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
+        """From a pyarrow ChunkedArray of strings, which may be dictionary-encoded."""
+        coded = pa.types.is_dictionary(strings.type)
+        encoded = strings.unify_dictionaries() if coded else strings.dictionary_encode()
         texts = encoded.chunks[-1].dictionary
-        return Cells(codes.astype(np.min_scalar_type(len(texts))), texts)
+        parts = [chunk.indices.to_numpy() for chunk in encoded.chunks]
+        codes = np.concatenate(parts, dtype=np.min_scalar_type(len(texts)), casting="unsafe")
+        if (trimmed := pc.utf8_trim_whitespace(texts)).equals(texts):
+            return Cells(codes, texts)
+        merged = trimmed.dictionary_encode()
+        return Cells(merged.indices.to_numpy().astype(codes.dtype)[codes], merged.dictionary)
 
     def rows_with(self, text: str) -> NDArray[np.bool_]:
         found: NDArray[np.bool_] = self.codes == pc.index(self.texts, text).as_py()

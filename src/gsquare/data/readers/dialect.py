@@ -3,10 +3,10 @@
 import csv
 import re
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from gsquare.data.readers.layout import is_filled
+from gsquare.data.readers.layout import is_filled, without_margin
 from gsquare.data.readers.options import ReadOptions
 
 SPACES = r"\s+"
@@ -19,7 +19,7 @@ class Dialect(NamedTuple):
     sep: str
     escape: str | None
 
-    def split(self, lines: Sequence[str]) -> Iterator[tuple[list[str], int]]:
+    def split(self, lines: Iterable[str]) -> Iterator[tuple[list[str], int]]:
         """Each row that is not empty, and how many lines have been read by its end."""
         aligned = self.sep == SPACES
         reader = csv.reader(
@@ -44,7 +44,7 @@ def find_dialect(text: str, head: Sequence[str], options: ReadOptions) -> Dialec
 
 def _fit(dialect: Dialect, lines: Sequence[str]) -> float:
     """The number of rows of the usual width. A header above row names is one short."""
-    rows = [row for row, _ in dialect.split(lines)]
+    rows = without_margin([row for row, _ in dialect.split(lines)])
     widths = list(map(len, rows))
     if not rows or (width := statistics.mode(reversed(widths))) < 2:
         return 0

@@ -20,6 +20,8 @@ from gsquare.data.readers.options import ReadOptions
 MISSING_MARKERS = "", "NA", "NaN", "nan", "?", "N/A", "n/a", "#N/A"
 _EXACT_WHOLE = 1e15  # Longer whole numbers are codes, which a float would round.
 _MARKER_LIKE = re.compile(r"[\W_]+|#[A-Z/0]+[!?]?|NULL|null|<NA>|\\N")
+_MEASURED = 0.9  # With this share of its values distinct, a column holds no codes.
+_ACCOUNTING = re.compile(r"\([$€£]?[\d.,]+\)|[\d.,]+-")
 _HEADER_ROWS = 3  # Words in only these rows of a column of numbers are more of the header.
 
 
@@ -137,7 +139,8 @@ def _typed(
     spellings = _spellings(cells, numbers, repeated)
     if spellings and not continuous:
         doubt = f"Column {name!r} spells one number as {spellings}."
-        if len(numbers) - len(repeated) <= MAX_CODES:
+        n_values = np.count_nonzero(cells.codes != MISSING)
+        if len(numbers) - len(repeated) <= max(MAX_CODES, _MEASURED * n_values):
             raise ValueError(f"{doubt} {_kinds(name, options)}")
         warnings.warn(f"{doubt} They were merged. {_kinds(name, options)}", stacklevel=2)
     return relabelled(narrowed(cells.codes, numbers), numbers, name)
@@ -145,11 +148,12 @@ def _typed(
 
 def _spellings(cells: Cells, numbers: Floats, repeated: Floats) -> list[str]:
     """Different texts for one of the repeated numbers. Rounding gives -0.0, which is no code."""
-    for number in np.unique(repeated):
-        texts = set(cells.texts.filter(numbers == number).to_pylist())
-        if len({text.removeprefix("-") for text in texts}) > 1:
-            return sorted(texts)
-    return []
+    places = np.flatnonzero(np.isin(numbers, repeated))
+    spellings = defaultdict(set)
+    for number, text in zip(numbers[places], cells.texts.take(places).to_pylist(), strict=True):
+        spellings[number].add(text)
+    differing = (own for own in spellings.values() if len({t.removeprefix("-") for t in own}) > 1)
+    return sorted(next(differing, ()))
 
 
 def _kinds(name: str, options: ReadOptions) -> str:
@@ -164,11 +168,17 @@ def _check_words(name: str, cells: Cells, is_word: Any, options: ReadOptions) ->
     if (n_numbers := np.count_nonzero(~is_word)) < 2:
         return
     words = cells.texts.filter(is_word).to_pylist()
+    if len(is_word) > MAX_CODES and all(map(_ACCOUNTING.fullmatch, words)):
+        raise ValueError(
+            f"Column {name!r} holds numbers, but also {words[0]!r}. Write negative numbers with a "
+            f"leading minus sign, or use {options.hint('categorical', name)}."
+        )
     rows = np.flatnonzero(np.append(is_word, False)[cells.codes])
     if rows[-1] < _HEADER_ROWS and len(cells.codes) > 2 * MAX_CODES:
         raise ValueError(
-            f"Column {name!r} holds numbers, but starts with {words[0]!r}. Remove any extra header "
-            f"rows, or use {options.hint('na', words[0])} or {options.hint('categorical', name)}."
+            f"Column {name!r} holds numbers, but starts with {words[0]!r}. Correct it, remove any "
+            f"extra header rows, or use {options.hint('na', words[0])} or "
+            f"{options.hint('categorical', name)}."
         )
     if n_numbers > max(MAX_CODES, 4 * len(words)) or all(map(_MARKER_LIKE.fullmatch, words)):
         raise ValueError(

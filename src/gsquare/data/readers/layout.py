@@ -21,6 +21,12 @@ def is_filled(row: Row) -> bool:
     return any(map(str.strip, row))
 
 
+def without_margin(rows: Sequence[list[str]]) -> list[list[str]]:
+    """The rows without the fields at their ends that no row fills."""
+    end = max((j + 1 for row in rows for j, cell in enumerate(row) if cell.strip()), default=0)
+    return [row[:end] for row in rows]
+
+
 def no_rows(path: Path) -> ValueError:
     return ValueError(f"{path} has no rows of data under a header.")
 

@@ -12,18 +12,34 @@ import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv
 
 from gsquare.data.readers.cells import Cells
 from gsquare.data.readers.dialect import SPACES, Dialect, find_dialect
-from gsquare.data.readers.layout import HEAD_ROWS, find_header, name_columns, no_rows
+from gsquare.data.readers.layout import (
+    HEAD_ROWS,
+    find_header,
+    is_filled,
+    name_columns,
+    no_rows,
+    without_margin,
+)
 from gsquare.data.readers.options import ReadOptions
 
 _BLOCK_BYTES = 1 << 22  # No row may be longer than a block.
+_BLOCK_ROWS = 1 << 12
 _DAMAGED = EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, RuntimeError
+_CODED = pa.dictionary(pa.int32(), pa.large_string())
+
+
+class _Fields(NamedTuple):
+    """What the first rows show of each row's fields."""
+
+    types: list[Any]  # One for each field of the usual row.
+    least: int  # Any beyond these come from trailing separators.
 
 
 def read_text(path: Path, options: ReadOptions) -> dict[str, Cells]:
@@ -81,21 +97,31 @@ def _split(text: str, path: Path, options: ReadOptions) -> tuple[list[str] | Non
     head = [match[0] for match in matches]
     dialect = find_dialect(text, head, options)
     found = list(dialect.split(head))
-    rows = [row for row, _ in found]
+    rows = without_margin([row for row, _ in found])
     top = find_header(rows, path, options)
     if not (below := rows[top + 1 :]):
         raise no_rows(path)
     width = statistics.mode(map(len, below))
     header = _fit_header(rows[top], below, width) if top >= 0 else None
     skipped = "".join(head[: found[top][1]]) if header else ""
-    width = max(width, len(header or ()))
-    parse = _parse_aligned if dialect.sep == SPACES else _parse_delimited
+    least = max(width, len(header or ()))
+    width = max(least, statistics.mode(len(row) for row, _ in found[top + 1 :]))
+    header = header and header + [""] * (width - least)
+    # Coding while parsing saves time and memory where values recur, and costs both elsewhere.
+    distinct = (len({row[j] for row in below if j < len(row)}) for j in range(width))
+    fields = _Fields([_CODED if 2 * n < len(below) else pa.large_string() for n in distinct], least)
     if dialect.sep not in (SPACES, " ") and any(f'{dialect.sep} "' in line for line in head):
         padding = rf'("(?:[^"]|"")*")|(?<={re.escape(dialect.sep)}) +(?=")'
         text = skipped + re.sub(padding, r"\1", text[len(skipped) :])
     content = (text if text.endswith("\n") else text + "\n").encode()
     del text
-    return header, parse(pa.py_buffer(content)[len(skipped.encode()) :], dialect, width, path)
+    body = pa.py_buffer(content)[len(skipped.encode()) :]
+    table = None if dialect.sep == SPACES else _parse_even(body, dialect, fields, path)
+    table = _parse_rows(body, dialect, fields, path) if table is None else table
+    last = table.columns[-1][-1].as_py()
+    if last.endswith("\n") and not body[-2:].to_pybytes().startswith(b'"'):
+        raise ValueError(f"Data row {len(table)} of {path} has an unclosed quote. Close it.")
+    return header, table
 
 
 def _fit_header(header: list[str], below: list[list[str]], width: int) -> list[str]:
@@ -110,7 +136,8 @@ def _fit_header(header: list[str], below: list[list[str]], width: int) -> list[s
     return header + [""] * (width - len(header))
 
 
-def _parse_delimited(body: Any, dialect: Dialect, width: int, path: Path) -> Any:
+def _parse_even(body: Any, dialect: Dialect, fields: _Fields, path: Path) -> Any:
+    """The table, quickly; or None if trailing separators may be what makes its rows uneven."""
     uneven = []
 
     def on_uneven(row: Any) -> str:
@@ -119,36 +146,44 @@ def _parse_delimited(body: Any, dialect: Dialect, width: int, path: Path) -> Any
         uneven.append(row)
         return "error"
 
-    names = list(map(str, range(width)))
+    types = {str(j): kind for j, kind in enumerate(fields.types)}
     try:
-        table = pyarrow.csv.read_csv(
+        return pyarrow.csv.read_csv(
             body,
-            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
+            pyarrow.csv.ReadOptions(
+                column_names=list(types), block_size=_BLOCK_BYTES, use_threads=False
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.sep,
                 escape_char=dialect.escape or False,
                 newlines_in_values=True,
                 invalid_row_handler=on_uneven,
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            pyarrow.csv.ConvertOptions(column_types=types),
         )
     except pa.ArrowInvalid:
         if not uneven:
             raise
-        raise _uneven(path, uneven[0].number, uneven[0].actual_columns, width) from None
-    last = table.columns[-1][-1].as_py()
-    if last.endswith("\n") and not body[-2:].to_pybytes().startswith(b'"'):
-        raise ValueError(f"Data row {len(table)} of {path} has an unclosed quote. Close it.")
-    return table
+        if uneven[0].actual_columns >= fields.least:
+            return None
+        raise _uneven(path, uneven[0].number, uneven[0].actual_columns, fields.least) from None
 
 
-def _parse_aligned(body: Any, dialect: Dialect, width: int, path: Path) -> Any:
-    rows: list[list[str]] = []
-    for row, _ in dialect.split(body.to_pybytes().decode().split("\n")):
-        if len(row) != width:
-            raise _uneven(path, len(rows) + 1, len(row), width)
-        rows.append(row)
-    return pa.table({str(j): pa.array([row[j] for row in rows]) for j in range(width)})
+def _parse_rows(body: Any, dialect: Dialect, fields: _Fields, path: Path) -> Any:
+    """The table, a row at a time, without empty fields beyond its width."""
+    width, names = len(fields.types), list(map(str, range(len(fields.types))))
+
+    def fitted(number: int, row: list[str]) -> list[str]:
+        if len(row) < fields.least or is_filled(row[width:]):
+            raise _uneven(path, number, len(row), fields.least)
+        return row[:width] + [""] * (width - len(row))
+
+    lines = io.TextIOWrapper(pa.BufferReader(body), "utf-8")
+    rows = (fitted(i, row) for i, (row, _) in enumerate(dialect.split(lines), 1))
+    parts = []
+    while block := list(itertools.islice(rows, _BLOCK_ROWS)):
+        parts.append(pa.table(list(map(pa.array, zip(*block, strict=True))), names))
+    return pa.concat_tables(parts)
 
 
 def _uneven(path: Path, row: int, found: int, width: int) -> ValueError:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,9 +52,13 @@ def agree(summaries: Sequence[Summary], missing: str) -> Codebook:
             declared |= dict.fromkeys(summary.declared[j])
             check_levels(name, len(seen))
         values = [level for level in declared | seen if level is not None]
-        used = [i for i, level in enumerate(values) if level in seen] + [MISSING] * (None in seen)
         ordered = all(summary.ordered[j] for summary in summaries)
-        ordered = ordered and same_order(summary.declared[j] for summary in summaries)
+        listings = [summary.declared[j] for summary in summaries]
+        if ordered and all(map(_ascends, listings)):  # Each part may list only its own numbers.
+            values.sort()
+        else:
+            ordered = ordered and same_order(listings)
+        used = [i for i, level in enumerate(values) if level in seen] + [MISSING] * (None in seen)
         labels.append(Labels(values, bool(declared), ordered))
         sizes.append(len(used))
         totals += (seen[None if i == MISSING else values[i]] for i in used)
@@ -64,6 +69,10 @@ def agree(summaries: Sequence[Summary], missing: str) -> Codebook:
         if data.profile(j).real_valued:
             raise _continuous(name)
     return data
+
+
+def _ascends(levels: Sequence[Any]) -> bool:
+    return all(isinstance(level, Real) for level in levels) and list(levels) == sorted(levels)
 
 
 def check_part(table: Table) -> None:

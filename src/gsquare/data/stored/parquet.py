@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.dataset as ds
 
 from gsquare._names import Names
-from gsquare.data.columns import Column, chunks_agree, from_arrow
+from gsquare.data.columns import MISSING, Column, chunks_agree, from_arrow, narrowed
 from gsquare.data.stored.base import BLOCK_VALUES, Recipe, Stored, changed, chunk_rows
 
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -25,7 +26,7 @@ class Declared(NamedTuple):
     """The types that reading loses."""
 
     text: TextTypes
-    categories: set[str]  # Unordered pandas categoricals; Parquet stores numbered ones as numbers.
+    categories: dict[str, bool]  # Whether each pandas categorical is ordered.
 
 
 def is_parquet(source: Any) -> bool:
@@ -150,12 +151,12 @@ def _fixed_part(pattern: str) -> Path:
     return Path(*itertools.takewhile(lambda part: "*" not in part, Path(pattern).parts))
 
 
-def _pandas_categories(schema: Any) -> set[str]:
+def _pandas_categories(schema: Any) -> dict[str, bool]:
     columns = (schema.pandas_metadata or {}).get("columns", ())
     return {
-        column["field_name"]
+        column["field_name"]: column["metadata"]["ordered"]
         for column in columns
-        if column["pandas_type"] == "categorical" and not column["metadata"]["ordered"]
+        if column["pandas_type"] == "categorical"
     }
 
 
@@ -212,9 +213,18 @@ def _encode(table: Any, types: Declared) -> dict[str, Column]:
             ordered = declared and text[name].ordered and chunks_agree(array)
             column = column._replace(declared=declared, ordered=ordered)
         elif name in types.categories:
+            column = _ascending(column) if types.categories[name] else column
             column = column._replace(declared=True)
         columns[name] = column
     return columns
+
+
+def _ascending(column: Column) -> Column:
+    """Parquet stores a categorical of numbers as numbers, so their own order is all there is."""
+    used = sorted(np.flatnonzero(column.totals()).tolist(), key=column.labels.__getitem__)
+    ranks = np.full(len(column.labels) + 1, MISSING)
+    ranks[used] = range(len(used))
+    return narrowed(ranks[column.codes], np.asarray(column.labels)[used], ordered=True)
 
 
 def _read_block(
