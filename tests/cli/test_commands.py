@@ -221,7 +221,8 @@ def test_no_header_and_a_marker_that_is_a_label(frame, run):
     run("test", "bare.csv", "column1", "column2", "--header", "0", "--keep", "NA", "-oone.json")
     (row,) = json.loads(Path("one.json").read_text())["tests"]
     assert row["n"] == len(frame)
-    assert row["pvalue"] == pytest.approx(gsquare.CITest(frame[["a", "b"]])("a", "b"), abs=0)
+    expected = gsquare.CITest(frame[["a", "b"]])("a", "b")
+    assert row["pvalue"] == pytest.approx(expected, rel=1e-9, abs=0)
 
 
 def test_output_is_kept_out_of_a_parquet_folder(frame, run):

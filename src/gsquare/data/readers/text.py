@@ -118,7 +118,7 @@ def _split(text: str, path: Path, options: ReadOptions) -> tuple[list[str] | Non
     body = pa.py_buffer(content)[len(skipped.encode()) :]
     table = None if dialect.sep == SPACES else _parse_even(body, dialect, fields, path)
     table = _parse_rows(body, dialect, fields, path) if table is None else table
-    last = table.columns[-1][-1].as_py()
+    last = "".join(column[-1].as_py() for column in table.columns[least - 1 :])
     if last.endswith("\n") and not body[-2:].to_pybytes().startswith(b'"'):
         raise ValueError(f"Data row {len(table)} of {path} has an unclosed quote. Close it.")
     return header, table
