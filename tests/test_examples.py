@@ -21,6 +21,7 @@ EXPECTED = {
     "pipeline_fdr": ["['snp0', 'snp1', 'snp2', 'snp3', 'snp4'"],
     "likelihood_ratio_paper": ["chi2: p is not uniform at [0.2", "auto: p is not uniform at []"],
     "cross_mi_paper": ["beyond the reference", "not covered"],
+    "nhefs": ["qsmk --> wt82_71", "Adjusting for: age,", "Unadjusted: 2.5 kg", "Adjusted:   3."],
     "hidden_cause": ["lungs <-> heart"],
 }
 

@@ -19,7 +19,7 @@ from gsquare.data.codebook import Codebook
 from gsquare.data.readers.options import ReadOptions
 from gsquare.data.stored.lazy import LazyTable
 from gsquare.data.table import check_width
-from gsquare.discovery.bootstrap import bootstrap
+from gsquare.discovery.bootstrap import bootstrap, with_frequencies
 from gsquare.discovery.check import check_graph
 from gsquare.discovery.fci import fci
 from gsquare.discovery.pc import pc
@@ -127,12 +127,12 @@ def search(algorithm: Any, flags: Flags) -> None:
     graph = (pc if algorithm == "pc" else fci)(test, **settings)
     for sentence in graph.notes[bool(test.binned) :]:
         remark(sentence)
-    table = graph.to_frame()
     if flags["bootstrap"]:
         shares = bootstrap(test, flags["bootstrap"], algorithm=algorithm, **settings)
-        ends = [test.columns.find_all(table[end].tolist()) for end in ("source", "target")]
-        table.insert(5, "frequency", shares.adjacent[tuple(ends)])
-        table.insert(6, "forward", shares.directed[tuple(ends)])
+        graph.edges = with_frequencies(graph.edges, shares)
+    table = graph.to_frame()
+    if flags["bootstrap"] and not graph.edges:  # Programs still expect the columns.
+        table = table.reindex(columns=[*table.columns[:-1], "frequency", "forward", "given"])
     deliver(flags, table, graph, graph.plot)
 
 

@@ -183,11 +183,15 @@ class Graph:
         return self._record.explain(self.names[i], self.names[j], edge)
 
     def to_frame(self) -> "pd.DataFrame":
-        """The edges as a pandas table."""
+        """The edges as a pandas table, with `frequency` and `forward` if they have them."""
         import pandas as pd
 
         rows = [(e.source, e.symbol, e.target, e.bits, e.pvalue, e.given) for e in self.edges]
-        return pd.DataFrame(rows, columns=["source", "edge", "target", "bits", "pvalue", "given"])
+        table = pd.DataFrame(rows, columns=["source", "edge", "target", "bits", "pvalue", "given"])
+        if any(edge.frequency is not None for edge in self.edges):
+            table.insert(5, "frequency", np.array([e.frequency for e in self.edges], float))
+            table.insert(6, "forward", np.array([e.forward for e in self.edges], float))
+        return table
 
     def to_networkx(self) -> "nx.DiGraph[Any]":
         """a → b as one arc, and any other edge as two opposite arcs.
