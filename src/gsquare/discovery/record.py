@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from gsquare._jit import Ints
+from gsquare.citest.outcomes import Outcomes
+from gsquare.citest.power import Power
 from gsquare.data.dataset import Dataset
 from gsquare.discovery.constraint.skeleton import Skeleton
 from gsquare.discovery.guards.noticed import Noticed
-from gsquare.discovery.guards.power import with_enough_rows
 from gsquare.discovery.problem import Problem, as_queries
 from gsquare.graph.cpdag import Reason
 from gsquare.graph.dag import DAG
@@ -19,6 +20,7 @@ from gsquare.graph.graph import MARK_NAMES, Edge, Findings, Record
 Reasons = dict[tuple[int, int], Reason]
 _PAIRS_FOR_FIT, _PAIRS_KEPT = 200, 5000
 _VAST = 20  # A mean weight that counts seldom reach, and survey weights usually do.
+_ROWS_FOR_FIT, _FEWEST_FOR_FIT = 10**7, 10  # Over all its tests, which a tall table makes slow.
 _LOG_CONTRADICTED = math.log(1e-3)  # Over all the pairs tried.
 
 
@@ -76,7 +78,7 @@ class SearchRecord(Record):
     def _test(self, pairs: Ints) -> None:
         """Test each pair given the set that separates it in the DAG, unless another set has."""
         problem, skeleton, dag = self._problem, self._skeleton, self._dag
-        if not (problem and dag):
+        if not (problem and problem.test and dag):
             return
         place, connected = np.argsort(dag.order), dag.connected()
         questions = []
@@ -86,20 +88,27 @@ class SearchRecord(Record):
                 given = sorted(dag.parents[later] - {a, b}) if connected[a, b] else []
                 questions.append((a, b, given))
         outcomes = problem.tester.test(queries := as_queries(questions))
-        guarded = with_enough_rows(problem).test(queries, problem.log_alpha).log_p
+        (large,) = np.nonzero(outcomes.log_p > problem.log_alpha)
+        asked, answers = (
+            queries[large].renumbered(problem.columns),
+            Outcomes(outcomes.records[large]),
+        )
+        weak = large[Power(problem.test).underpowered(asked, answers)] if len(large) else large
         for i, (a, b, given) in enumerate(questions):
             skeleton.note((a, b, given), outcomes.log_p[i])
             skeleton.untested[a, b] = skeleton.untested[b, a] = not (
                 given or outcomes.n_informative[i]
             )
             if outcomes.log_p[i] > problem.log_alpha and (
-                guarded[i] == -math.inf or not outcomes.n_informative[i]
+                i in weak or not outcomes.n_informative[i]
             ):
                 self._underpowered.add(frozenset((a, b)))
 
     def notes(self) -> list[str]:
         if self._fit is None:
-            self._test(pairs := self._open_pairs()[:_PAIRS_FOR_FIT])
+            n_rows = self._problem.test.n_rows if self._problem and self._problem.test else 1
+            affordable = min(max(_ROWS_FOR_FIT // n_rows, _FEWEST_FOR_FIT), _PAIRS_FOR_FIT)
+            self._test(pairs := self._open_pairs()[:affordable])
             log_p = self._skeleton.log_p[tuple(pairs.T)]
             self._fit = []
             if count := np.sum(log_p + math.log(max(len(pairs), 1)) < _LOG_CONTRADICTED):
