@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from gsquare.discovery.bootstrap import bootstrap as bootstrap
     from gsquare.discovery.check import GraphCheck as GraphCheck
     from gsquare.discovery.check import check_graph as check_graph
+    from gsquare.discovery.compare import Comparison as Comparison
+    from gsquare.discovery.compare import compare as compare
     from gsquare.discovery.constraint.blanket import markov_blanket as markov_blanket
     from gsquare.discovery.fci import fci as fci
     from gsquare.discovery.oracle import Oracle as Oracle
@@ -33,6 +35,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that importing gsquare costs nothing until it is needed.
 _HOMES = {
     "CITest": "citest.discrete",
+    "Comparison": "discovery.compare",
     "Crosstab": "citest.crosstab",
     "DiscCITest": "citest.mixed",
     "Edge": "graph.graph",
@@ -48,6 +51,7 @@ _HOMES = {
     "Support": "citest.support",
     "bootstrap": "discovery.bootstrap",
     "check_graph": "discovery.check",
+    "compare": "discovery.compare",
     "fci": "discovery.fci",
     "markov_blanket": "discovery.constraint.blanket",
     "pc": "discovery.pc",

@@ -15,7 +15,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _DATA = click.Path(exists=True, path_type=Path)
 _PICTURES = ".svg", ".png"
 _TABLES = ".json", ".csv"
-_GRAPHS = *_TABLES, ".dot", ".graphml", *_PICTURES
+_GRAPHS = *_TABLES, ".dot", ".graphml", *_PICTURES, ".html"
 _REJECTED = 3
 
 Decorator = Callable[[Any], Any]
@@ -159,6 +159,16 @@ def check(**flags: Any) -> None:
     """
     if _jobs(flags).check(flags):
         sys.exit(_REJECTED)
+
+
+@gsquare.command()
+@_all(click.argument("graph", type=_FILE), click.argument("truth", type=_FILE))
+@click.option("--knowledge", type=_FILE, help="The knowledge file that the search was given.")
+def compare(**flags: Any) -> None:
+    """Count how GRAPH differs from TRUTH. A true DAG is taken as its class."""
+    from gsquare.cli import jobs
+
+    jobs.compare(**flags)
 
 
 def main(arguments: list[str] | None = None) -> None:

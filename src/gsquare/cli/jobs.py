@@ -14,17 +14,19 @@ from gsquare._names import Names
 from gsquare.citest.discrete import CITest
 from gsquare.citest.mixed import suitable_test
 from gsquare.cli.datasets import open_data
-from gsquare.cli.output import Draw, as_text, encode, replace_file, scan_figure, with_named_marks
+from gsquare.cli.output import Draw, as_text, encode, scan_figure, with_named_marks
 from gsquare.data.codebook import Codebook
 from gsquare.data.readers.options import ReadOptions
 from gsquare.data.stored.lazy import LazyTable
 from gsquare.data.table import check_width
 from gsquare.discovery.bootstrap import bootstrap
 from gsquare.discovery.check import check_graph
+from gsquare.discovery.compare import compare as compare_graphs
 from gsquare.discovery.fci import fci
 from gsquare.discovery.pc import pc
-from gsquare.graph.files import as_dag, gather_knowledge, read_graph
+from gsquare.graph.files import as_dag, gather_knowledge, read_graph, read_knowledge
 from gsquare.graph.graph import Graph, listed
+from gsquare.graph.writing import replace_file
 
 Flags = dict[str, Any]
 _ROW_FLAGS = "weights", "sampling_weights", "clusters"
@@ -159,3 +161,9 @@ def check(flags: Flags) -> bool:
     remark(repr(verdict).splitlines()[0])
     deliver(flags, verdict.violations)
     return verdict.rejected
+
+
+def compare(graph: Path, truth: Path, knowledge: Path | None) -> None:
+    known = read_knowledge(knowledge) if knowledge else None
+    scores = compare_graphs(read_graph(graph), read_graph(truth), known)
+    click.echo(as_text(pd.DataFrame([vars(scores)])))

@@ -1,25 +1,19 @@
 """Prints and saves results."""
 
 import dataclasses
-import io
-import json
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gsquare._checks import writing
 from gsquare.citest.result import Results
 from gsquare.graph.graph import MARK_NAMES, Graph
-from gsquare.plotting.drawing import visible
+from gsquare.graph.writing import FORMAT_VERSION, as_json, encode_graph
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Draw = Callable[[], "Figure"]
-FORMAT_VERSION = 1
 
 
 def as_text(table: pd.DataFrame) -> str:
@@ -47,22 +41,14 @@ def encode(suffix: str, table: pd.DataFrame, graph: Graph | None, draw: Draw | N
         from gsquare.plotting.figure import render
 
         return render(draw(), suffix[1:])
-    if suffix == ".json" or graph is None:
-        return json.dumps(_document(table, graph), indent=2, ensure_ascii=False).encode() + b"\n"
-    if suffix == ".dot":
-        return graph.to_dot().encode()
-    import networkx as nx
-
-    for name in map(str, graph.names):
-        if visible(name) != name:
-            raise ValueError(
-                f"The name {name!r} has a control character, which GraphML cannot hold. "
-                "Rename the column, or write .json."
-            )
-    output, exported = io.BytesIO(), graph.to_networkx()
-    exported.graph["version"] = FORMAT_VERSION
-    nx.write_graphml(exported, output)
-    return output.getvalue()
+    if graph is None:
+        rows = table.to_dict("records")
+        return as_json({"format": "gsquare tests", "version": FORMAT_VERSION, "tests": rows})
+    if "forward" in table and all(edge.frequency is None for edge in graph.edges):
+        shares = zip(graph.edges, table["frequency"], table["forward"], strict=True)
+        edges = [dataclasses.replace(e, frequency=f, forward=g) for e, f, g in shares]
+        graph = Graph(graph.names, graph.kind, edges, graph.findings)
+    return encode_graph(graph, suffix)
 
 
 def scan_figure(results: Results) -> "Figure":
@@ -87,25 +73,3 @@ def with_named_marks(table: pd.DataFrame, graph: Graph) -> pd.DataFrame:
     named.insert(2, "source_mark", [MARK_NAMES[edge.source_mark] for edge in graph.edges])
     named.insert(3, "target_mark", [MARK_NAMES[edge.target_mark] for edge in graph.edges])
     return named
-
-
-def _document(table: pd.DataFrame, graph: Graph | None) -> dict[str, Any]:
-    rows = table.to_dict("records")
-    if graph is None:
-        return {"format": "gsquare tests", "version": FORMAT_VERSION, "tests": rows}
-    start = {"format": "gsquare graph", "version": FORMAT_VERSION, "kind": graph.kind}
-    return start | {"nodes": graph.names, "edges": rows, **dataclasses.asdict(graph.findings)}
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """Write beside `path` and then rename, so that a failure leaves the old file whole."""
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        with writing(path):
-            draft.write_bytes(content)
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
-            draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

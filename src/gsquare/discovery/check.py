@@ -8,6 +8,7 @@ from gsquare._checks import check_alpha
 from gsquare.citest.result import Adjustment, Results
 from gsquare.discovery.oracle import check_dag
 from gsquare.discovery.problem import as_test
+from gsquare.graph.graph import Graph
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -37,7 +38,7 @@ class GraphCheck:
 
 
 def check_graph(
-    dag: "nx.DiGraph[Any]",
+    dag: "Graph | nx.DiGraph[Any]",
     data: Any,
     alpha: float = 0.05,
     adjust: Adjustment = "holm",
@@ -47,13 +48,18 @@ def check_graph(
     """Test each node against its non-descendants, given its parents.
 
     Args:
-        dag: A networkx DiGraph whose nodes are columns, or `hidden`.
+        dag: A networkx DiGraph or a `Graph`, whose nodes are columns, or `hidden`. A CPDAG is
+            tested through one DAG of its class.
         data: A table or a test.
         alpha: With "holm" or "bonferroni", the chance of rejecting a true graph.
         adjust: How to allow for the number of tests; see `Results.adjust`.
         hidden: Nodes that were not measured. Other separating sets stand in for hidden parents.
         **options: For the test, if given a table.
     """
+    if isinstance(dag, Graph):
+        from gsquare.graph.files import as_dag
+
+        dag = as_dag(dag)
     check_dag(dag)
     alpha, test = check_alpha(alpha), as_test(data, options)
     unseen: set[Hashable] = {hidden} if isinstance(hidden, str) else set(hidden)

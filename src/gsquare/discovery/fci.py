@@ -12,7 +12,7 @@ from gsquare.discovery.problem import pose
 from gsquare.discovery.progress import reporter
 from gsquare.discovery.scored import can_score, learn_dag
 from gsquare.graph.graph import Graph
-from gsquare.graph.knowledge import Knowledge
+from gsquare.graph.knowledge import AnyKnowledge
 from gsquare.graph.pag import PAG, orient_pag
 
 
@@ -20,7 +20,7 @@ def fci(
     data_or_test: Any,
     alpha: float = 0.05,
     max_depth: int | None = None,
-    knowledge: Knowledge | None = None,
+    knowledge: AnyKnowledge | None = None,
     repair: bool = True,
     *,
     progress: bool | None = None,

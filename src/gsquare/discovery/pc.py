@@ -11,14 +11,14 @@ from gsquare.discovery.progress import reporter
 from gsquare.discovery.scored import can_score, learn_dag
 from gsquare.graph.cpdag import class_of, orient
 from gsquare.graph.graph import Graph
-from gsquare.graph.knowledge import Knowledge
+from gsquare.graph.knowledge import AnyKnowledge
 
 
 def pc(
     data_or_test: Any,
     alpha: float = 0.05,
     max_depth: int | None = None,
-    knowledge: Knowledge | None = None,
+    knowledge: AnyKnowledge | None = None,
     repair: bool = True,
     *,
     progress: bool | None = None,

@@ -18,7 +18,7 @@ from gsquare.citest.options import Options
 from gsquare.citest.queries import Queries
 from gsquare.citest.tester import FunctionTester, Renumbered, Tester
 from gsquare.discovery.progress import Report, silent
-from gsquare.graph.knowledge import Constraints, Knowledge
+from gsquare.graph.knowledge import AnyKnowledge, Constraints, Knowledge, as_knowledge
 
 MAX_COLUMNS = 10_000
 Question = tuple[int, int, Sequence[int]]  # Two nodes and a conditioning set.
@@ -96,13 +96,11 @@ def pose(
     options: dict[str, Any],
     alpha: float,
     max_depth: int | None,
-    knowledge: Knowledge | None = None,
+    knowledge: AnyKnowledge | None = None,
     report: Report = silent,
     local: bool = False,
 ) -> Problem:
     """Check a search's arguments. A `local` search may read a wide table by blocks."""
-    if not isinstance(knowledge, Knowledge | None):
-        raise TypeError(f"knowledge must be a gsquare.Knowledge, not {type(knowledge).__name__}.")
     if callable(data_or_test) and not isinstance(data_or_test, CITest):
         _refuse_options(options)
         test, columns = None, _names_of(data_or_test, names)
@@ -121,9 +119,8 @@ def pose(
         tester = FunctionTester.of_pvalues(getattr(data_or_test, "pvalue_at", data_or_test))
     depth = len(columns) if max_depth is None else check_integer("max_depth", max_depth, 0)
     order = np.array(columns.sorted_positions(), np.int64)
-    return Problem(
-        columns, order, tester, test, check_alpha(alpha), depth, knowledge or _NO_KNOWLEDGE, report
-    )
+    known = as_knowledge(knowledge, columns)
+    return Problem(columns, order, tester, test, check_alpha(alpha), depth, known, report)
 
 
 def _names_of(function: Any, names: Iterable[Hashable] | None) -> Names:

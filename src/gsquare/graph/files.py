@@ -18,6 +18,7 @@ from gsquare.graph import tetrad
 from gsquare.graph.cpdag import ARROW, TAIL
 from gsquare.graph.graph import MARK_NAMES, Edge, Findings, Graph
 from gsquare.graph.knowledge import Knowledge
+from gsquare.graph.writing import FORMAT_VERSION, key_of
 
 _KEYS = "version", "forbidden", "required", "tiers"
 
@@ -118,44 +119,86 @@ def _assemble(
     return Graph(nodes, kind, by_ends.values(), findings)
 
 
-def _from_graphml(stored: "nx.Graph[Any]") -> Graph:
-    names = {node: own.get("name", node) for node, own in stored.nodes(data=True)}  # For igraph.
-    head = ARROW if stored.is_directed() else TAIL
+def from_networkx(graph: "nx.Graph[Any]") -> Graph:
+    """Arcs have the marks that they state. Otherwise two opposite arcs are an undirected edge."""
     edges = [
         Edge(
-            names[a],
-            names[b],
+            a,
+            b,
             own.get("source_mark", TAIL),
-            own.get("target_mark", head),
-            own.get("bits", math.nan),
-            own.get("pvalue", math.nan),
+            own.get("target_mark", TAIL if graph.has_edge(b, a) else ARROW),
         )
-        for a, b, own in stored.edges(data=True)
+        for a, b, own in graph.edges(data=True)
     ]
-    return _assemble(list(names.values()), edges, stored.graph.get("kind"))
+    return _assemble(list(graph), edges, graph.graph.get("kind"))
+
+
+def _from_graphml(stored: "nx.Graph[Any]") -> Graph:
+    if "kind" in stored.graph and stored.graph.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise ValueError("It is not a graph that this version of gsquare wrote.")
+    names = {
+        node: _name(json.loads(node)) if own.get("id_is_json") else own.get("name", node)  # igraph.
+        for node, own in stored.nodes(data=True)
+    }
+    head = ARROW if stored.is_directed() else TAIL
+    # Of an edge's two arcs, the one with a position is the edge as it was saved.
+    arcs = sorted(stored.edges(data=True), key=lambda arc: arc[2].get("position", math.inf))
+    ours = "findings" in stored.graph
+    edges = [
+        _edge(
+            (names[a], names[b], own.get("source_mark", TAIL), own.get("target_mark", head)),
+            own | {"given": json.loads(own.get("given", "[]"))}
+            if ours
+            else {key: own.get(key) for key in ("bits", "pvalue")},
+        )
+        for a, b, own in arcs
+    ]
+    nodes = list(names.values())
+    findings = _findings(json.loads(stored.graph["findings"]), nodes) if ours else None
+    return _assemble(nodes, edges, stored.graph.get("kind"), findings)
 
 
 def _from_document(document: Any) -> Graph:
     header = [document.get(key) for key in ("format", "version") if isinstance(document, dict)]
-    if header != ["gsquare graph", 1]:
+    if header != ["gsquare graph", FORMAT_VERSION]:
         raise ValueError("It is not a graph that this version of gsquare wrote.")
     mark = {name: number for number, name in MARK_NAMES.items()}
     edges = [
-        Edge(
-            edge["source"],
-            edge["target"],
-            mark[edge["source_mark"]],
-            mark[edge["target_mark"]],
-            math.nan if edge.get("bits") is None else edge["bits"],
-            math.nan if edge.get("pvalue") is None else edge["pvalue"],
-            tuple(edge.get("given", ())),
+        _edge(
+            (
+                _name(e["source"]),
+                _name(e["target"]),
+                mark[e["source_mark"]],
+                mark[e["target_mark"]],
+            ),
+            e,
         )
-        for edge in document["edges"]
+        for e in document["edges"]
     ]
-    findings = Findings(
-        document.get("copies", {}),
-        [(a, b) for a, b in document.get("functions", ())],
-        {name: tuple(own) for name, own in document.get("missingness", {}).items()},
-        *(tuple(document.get(key, ())) for key in ("binned", "unordered", "identifiers")),
+    nodes = list(map(_name, document["nodes"]))
+    return _assemble(nodes, edges, document["kind"], _findings(document, nodes))
+
+
+def _name(stored: Any) -> Any:
+    return tuple(map(_name, stored)) if isinstance(stored, list) else stored
+
+
+def _edge(ends: tuple[Any, Any, int, int], stored: dict[str, Any]) -> Edge:
+    keys = "bits", "pvalue", "frequency", "forward"
+    numbers = {key: float(stored[key]) for key in keys if stored.get(key) is not None}
+    given, sign = _name(stored.get("given", ())), int(stored.get("sign", 0))
+    return Edge(*ends, given=given, sign=sign, **numbers)
+
+
+def _findings(stored: dict[str, Any], nodes: list[Any]) -> Findings:
+    named = {key_of(node): node for node in nodes}
+    copies, missingness = (
+        {named.get(key, key): _name(own) for key, own in stored.get(field, {}).items()}
+        for field in ("copies", "missingness")
     )
-    return _assemble(document["nodes"], edges, document["kind"], findings)
+    return Findings(
+        copies,
+        [(_name(a), _name(b)) for a, b in stored.get("functions", ())],
+        missingness,
+        *(_name(stored.get(key, ())) for key in ("binned", "unordered", "identifiers")),
+    )

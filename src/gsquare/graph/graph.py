@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
@@ -172,6 +173,30 @@ class Graph:
     def __repr__(self) -> str:
         title = f"{self.kind.upper()} with {len(self.names)} nodes and {len(self.edges)} edges"
         return "\n".join([title, *(f"  {edge}" for edge in self.edges), *self.notes])
+
+    def __eq__(self, other: object) -> bool:
+        """The same kind, names, findings and edges, with their numbers. NaN equals NaN."""
+        return self._content() == other._content() if isinstance(other, Graph) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash((self.kind, *self.names))
+
+    def _content(self) -> tuple[Any, ...]:
+        edges = {
+            (
+                frozenset([(e.source, e.source_mark), (e.target, e.target_mark)]),
+                (e.given, e.sign, None if e.forward is None else e.source),
+                *(None if x != x else x for x in (e.bits, e.pvalue, e.frequency, e.forward)),
+            )
+            for e in self.edges
+        }
+        return self.kind, self.names, edges, self.findings
+
+    def save(self, path: str | Path) -> None:
+        """Write .json or .graphml, for `read_graph`, or a picture: .dot, .svg, .png or .html."""
+        from gsquare.graph.writing import encode_graph, replace_file
+
+        replace_file(Path(path), encode_graph(self, Path(path).suffix.lower()))
 
     def explain(self, a: Hashable, b: Hashable) -> str:
         """Which test removed the edge between a and b, or why it stayed and how it was directed."""

@@ -1,9 +1,11 @@
 """What is known about the graph before looking at the data."""
 
+import itertools
+import re
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,6 +82,60 @@ class Knowledge:
         forbidden |= (tiers[:, None] > tiers) & (tiers != NO_TIER)
         grid = np.ix_(columns, columns)
         return Constraints(forbidden[grid], required[grid], tiers[columns])
+
+
+class BackgroundKnowledge(Protocol):
+    """causal-learn's class, which is slow to import."""
+
+    def is_forbidden(self, node1: Any, node2: Any) -> bool: ...
+
+
+AnyKnowledge = Knowledge | BackgroundKnowledge
+
+
+def as_knowledge(knowledge: AnyKnowledge | None, names: Names) -> Knowledge:
+    if isinstance(knowledge, Knowledge | None):
+        return knowledge or Knowledge()
+    if not hasattr(knowledge, "forbidden_rules_specs"):
+        raise TypeError(
+            "knowledge must be a gsquare.Knowledge or causal-learn's BackgroundKnowledge, not "
+            f"{type(knowledge).__name__}."
+        )
+    return _from_causallearn(knowledge, names)
+
+
+def _from_causallearn(theirs: Any, names: Names) -> Knowledge:
+    columns = {str(label): label for label in names.labels}
+    # causal-learn calls unnamed columns X1, X2, ...
+    numbered = {f"X{i + 1}": label for i, label in enumerate(names.labels)}
+    if not columns.keys() & numbered.keys():
+        columns |= numbered
+    unnamed = not any(isinstance(label, str) for label in names.labels)
+    texts = columns if unnamed else {str(label): label for label in names.labels}
+
+    def column(node: Any) -> Hashable:
+        text = node.get_name()
+        return columns[text] if text in columns else names.labels[names.find(text)]
+
+    def matching(pattern: str) -> list[Hashable]:
+        return [label for text, label in texts.items() if re.match(pattern, text)]
+
+    def arcs(pairs: Any, patterns: Any) -> list[Arc]:
+        found = [(column(a), column(b)) for a, b in pairs]
+        for causes, effects in patterns:
+            found += itertools.product(matching(causes), matching(effects))
+        return sorted(
+            {(a, b) for a, b in found if a != b}, key=lambda arc: names.find_all(list(arc))
+        )
+
+    tiers: dict[int, list[Hashable]] = {}
+    for node, tier in theirs.tier_value_map.items():
+        tiers.setdefault(tier, []).append(column(node))
+    forbidden = arcs(theirs.forbidden_rules_specs, theirs.forbidden_pattern_rules_specs)
+    for tier in getattr(theirs, "forbidden_within_tiers", ()):
+        forbidden += itertools.permutations(tiers.get(tier, ()), 2)
+    required = arcs(theirs.required_rules_specs, theirs.required_pattern_rules_specs)
+    return Knowledge(forbidden, required, [tiers[tier] for tier in sorted(tiers)])
 
 
 def _group(names: Iterable[Hashable]) -> tuple[Hashable, ...]:
