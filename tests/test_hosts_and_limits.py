@@ -17,11 +17,12 @@ import pytest
 
 import gsquare
 from gsquare import CITest
-from gsquare.cli.output import encode, replace_file
+from gsquare.cli.output import encode
 from gsquare.data.stored.arrays import DaskArray
 from gsquare.data.stored.lazy import LazyTable
 from gsquare.data.stored.parts import SpillFile
 from gsquare.graph.graph import Edge, Graph
+from gsquare.graph.writing import replace_file
 from gsquare.measures import transfer_entropy
 from gsquare.plugins.pvalue_file import PValueFile
 
