@@ -6,6 +6,7 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 from gsquare import Edge, Graph, Knowledge, Oracle, check_graph, compare, fci, pc, read_graph
@@ -93,3 +94,16 @@ def test_a_true_dag_is_taken_as_its_class():
 
 def test_check_takes_a_graph():
     assert not check_graph(read_graph(RELEASED / "pc.json"), RELEASED / "data.csv").rejected
+
+
+@pytest.mark.parametrize("search", [pc, fci])
+def test_a_learned_graph_survives(tmp_path, search):
+    table = pd.read_csv(RELEASED / "data.csv")
+    for data in table, table.set_axis(range(10, 10 + table.shape[1]), axis=1):
+        graph = search(data)
+        for file in "g.json", "g.graphml":
+            graph.save(tmp_path / file)
+            assert read_graph(tmp_path / file) == graph
+    for file in "g.dot", "g.svg", "g.PNG":
+        graph.save(tmp_path / file)
+        assert (tmp_path / file).stat().st_size

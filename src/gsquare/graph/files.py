@@ -185,7 +185,9 @@ def _name(stored: Any) -> Any:
 
 def _edge(ends: tuple[Any, Any, int, int], stored: dict[str, Any]) -> Edge:
     keys = "bits", "pvalue", "frequency", "forward"
-    numbers = {key: float(stored[key]) for key in keys if stored.get(key) is not None}
+    numbers: dict[str, Any] = {
+        key: float(stored[key]) for key in keys if stored.get(key) is not None
+    }
     given, sign = _name(stored.get("given", ())), int(stored.get("sign", 0))
     return Edge(*ends, given=given, sign=sign, **numbers)
 

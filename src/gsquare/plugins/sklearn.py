@@ -51,7 +51,7 @@ class MarkovBlanketSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         else:
             X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=2)
         table, name = pd.DataFrame(X).copy(deep=False), "target"
-        features = table.columns.tolist()
+        features: list[Any] = table.columns.tolist()
         while name in features:
             name += "_"
         table[name] = self._column(y)
