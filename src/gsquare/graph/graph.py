@@ -2,14 +2,14 @@
 
 import math
 import warnings
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
 from gsquare._jit import Ints
-from gsquare._names import Names
+from gsquare._names import Columns, Names
 from gsquare.graph.cpdag import (
     ARROW,
     CIRCLE,
@@ -20,6 +20,7 @@ from gsquare.graph.cpdag import (
     unshielded,
 )
 from gsquare.plotting.drawing import Drawing, Link, dot
+from gsquare.plotting.selection import Tiers, select
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -243,14 +244,49 @@ class Graph:
         """The graph in Graphviz's DOT language."""
         return dot(self._drawing())
 
-    def plot(self, ax: "Axes | None" = None) -> "Figure":
-        """Draw the graph in layers, causes above effects, stronger edges wider.
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        tiers: Tiers | None = None,
+        focus: Columns = None,
+        labels: Mapping[Any, object] | None = None,
+        colors: Mapping[Any, object] | None = None,
+        legend: bool = True,
+    ) -> "Figure":
+        """Draw the graph, with signs as colours, stronger edges wider and doubtful ones dashed.
 
         Returns the matplotlib figure: a new one, sized to fit, unless `ax` is given.
+
+        Args:
+            ax: The axes to draw on.
+            tiers: Groups of columns from the top down: a list, a dict by title, or a `Knowledge`.
+            focus: Draw only these columns, their neighbours and their effects' other causes.
+            labels: The text for some columns.
+            colors: The matplotlib colour for some columns.
+            legend: Whether to explain the looks of the edges.
         """
         from gsquare.plotting.figure import draw
 
-        return draw(self._drawing(), ax)
+        drawing, _ = select(self._drawing(), self._columns, tiers, focus, labels, colors)
+        return draw(drawing, ax, legend)
+
+    def to_html(
+        self,
+        *,
+        tiers: Tiers | None = None,
+        focus: Columns = None,
+        labels: Mapping[Any, object] | None = None,
+        colors: Mapping[Any, object] | None = None,
+        legend: bool = True,
+    ) -> str:
+        """`plot`'s picture as an offline page: pick out a node, or have an edge explained."""
+        from gsquare.plotting.page import page
+
+        drawing, kept = select(self._drawing(), self._columns, tiers, focus, labels, colors)
+        names = [self.names[j] for j in kept]
+        texts = [self.explain(names[link.source], names[link.target]) for link in drawing.links]
+        return page(drawing, texts, self.notes, legend)
 
     def _repr_svg_(self) -> str | None:
         from gsquare.plotting.figure import render
@@ -266,6 +302,9 @@ class Graph:
                 MARK_NAMES[e.source_mark],
                 MARK_NAMES[e.target_mark],
                 e.bits,
+                e.sign,
+                e.frequency,
+                e.forward,
             )
             for e in self.edges
         ]

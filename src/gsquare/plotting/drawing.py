@@ -1,8 +1,10 @@
 """What is to be drawn, and the same in Graphviz's DOT language."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
+FIRM = 0.8  # The share of resamples below which an edge or an arrow looks doubtful.
 _DOT_ARROWS = {"tail": "none", "arrow": "normal", "circle": "odot"}
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 _STAND_INS = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
@@ -20,6 +22,41 @@ class Link(NamedTuple):
     source_mark: str  # "tail", "arrow" or "circle".
     target_mark: str
     bits: float
+    sign: int = 0
+    frequency: float | None = None
+    forward: float | None = None
+
+    @property
+    def marks(self) -> tuple[str, str]:
+        return self.source_mark, self.target_mark
+
+    @property
+    def directed(self) -> bool:
+        return self.target_mark == "arrow" != self.source_mark
+
+    @property
+    def doubtful(self) -> bool:
+        return self.frequency is not None and self.frequency < FIRM
+
+    @property
+    def doubtful_arrow(self) -> bool:
+        return self.directed and self.forward is not None and self.forward < FIRM
+
+    def sentence(self, labels: list[str]) -> str:
+        left = {"tail": "-", "arrow": "<", "circle": "o"}[self.source_mark]
+        right = {"tail": "-", "arrow": ">", "circle": "o"}[self.target_mark]
+        return f"{labels[self.source]} {left}-{right} {labels[self.target]}"
+
+    def facts(self) -> str:
+        """What its looks say, as a paragraph."""
+        text = {1: "They rise together.\n", -1: "As one rises, the other falls.\n", 0: ""}[
+            self.sign
+        ]
+        if self.frequency is not None:
+            text += f"The edge is in {self.frequency:.0%} of resamples.\n"
+        if self.forward is not None and self.directed:
+            text += f"It points this way in {self.forward:.0%} of resamples.\n"
+        return text and text + "\n"
 
     @property
     def width(self) -> float:
@@ -30,6 +67,9 @@ class Link(NamedTuple):
 class Drawing(NamedTuple):
     labels: list[str]
     links: list[Link]
+    tiers: Sequence[tuple[str, list[int]]] = ()  # Titles and nodes, from the top.
+    fills: Mapping[int, Any] = {}
+    focus: Sequence[int] = ()
 
 
 def dot(drawing: Drawing) -> str:

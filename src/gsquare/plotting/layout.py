@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from gsquare.plotting.drawing import Link
+from gsquare.plotting.drawing import Drawing, Link
 
 _SWEEPS = 24
 _GAP = 0.16
@@ -23,8 +23,8 @@ class Layout(NamedTuple):
     routes: list[list[int]]  # Each link's points, from its upper end.
 
 
-def lay_out(widths: list[float], links: list[Link]) -> Layout:
-    layer = _assign_layers(len(widths), links)
+def lay_out(widths: list[float], links: list[Link], layers: list[int]) -> Layout:
+    layer = list(layers)
     routes = []
     for link in links:
         top, bottom = sorted((link.source, link.target), key=layer.__getitem__)
@@ -45,9 +45,13 @@ def lay_out(widths: list[float], links: list[Link]) -> Layout:
     return Layout(x.tolist(), layer, routes)
 
 
-def _assign_layers(n_nodes: int, links: list[Link]) -> list[int]:
+def assign_layers(drawing: Drawing) -> list[int]:
+    """Each node's layer. Tiers come first, so an arrow that contradicts them points up."""
+    n_nodes = len(drawing.labels)
     arcs: nx.DiGraph[int] = nx.empty_graph(n_nodes, nx.DiGraph)
-    for link in sorted(links, key=lambda link: link.target_mark == link.source_mark):
+    for fence, ((_, above), (_, below)) in enumerate(itertools.pairwise(drawing.tiers), n_nodes):
+        arcs.add_edges_from([(node, fence) for node in above] + [(fence, node) for node in below])
+    for link in sorted(drawing.links, key=lambda link: link.target_mark == link.source_mark):
         a, b = link.source, link.target
         undecided = link.target_mark == link.source_mark
         # Where either end may go on top, the one that would gain a second parent does.
@@ -56,14 +60,14 @@ def _assign_layers(n_nodes: int, links: list[Link]) -> list[int]:
         ):
             a, b = b, a
         arcs.add_edge(a, b)
-    layer, order = [0] * n_nodes, list(nx.topological_sort(arcs))
+    layer, order = [0] * len(arcs), list(nx.topological_sort(arcs))
     for node in order:
-        layer[node] = max((layer[parent] + 1 for parent in arcs.pred[node]), default=0)
+        layer[node] = max((layer[p] + (p < n_nodes) for p in arcs.pred[node]), default=0)
     for node in reversed(order):  # Shorten edges: move a node down if more leave it than enter.
         if arcs.out_degree(node) > arcs.in_degree(node):
-            layer[node] = min(layer[child] for child in arcs[node]) - 1
-    used = sorted(set(layer))
-    return [used.index(each) for each in layer]
+            layer[node] = min(layer[child] for child in arcs[node]) - (node < n_nodes)
+    used = sorted(set(layer[:n_nodes]))
+    return [used.index(each) for each in layer[:n_nodes]]
 
 
 def _order_rows(chains: "nx.Graph[int]", layer: list[int]) -> list[list[int]]:
