@@ -1,4 +1,5 @@
 import itertools
+import json
 from xml.etree import ElementTree
 
 import networkx as nx
@@ -45,3 +46,9 @@ def test_names_stay_text_in_dot():
     ends = [(edge.get_source(), edge.get_destination()) for edge in parsed.get_edges()]
     assert ends[1:] == [(r'"say \"hi\"\\"', '"$5 or $6"'), ('"$5 or $6"', '"a -> b;"')]
     assert parsed.get_nodes()[1].get_label() == '"<b>&amp;amp;</b>"'
+
+
+def test_the_page_holds_the_search_s_explanations():
+    graph = gsquare.fci(gsquare.Oracle(nx.DiGraph([("a", "c"), ("b", "c"), ("c", "d")])))
+    data = graph.to_html(focus="d").partition('id="data">')[2].partition("</script>")[0]
+    assert [edge["text"] for edge in json.loads(data)["edges"]] == [graph.explain("c", "d")]
