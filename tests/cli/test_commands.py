@@ -239,3 +239,14 @@ def test_a_name_with_a_comma(frame, run, name):
     assert "x,y" in run("scan", "comma.csv", "a", "--given", name)
     assert run("pc", "comma.csv", "--tier", name, "--tier", "a,c").count("-->") == 2
     assert run("pc", "comma.csv", "--tier", 'a,"x,y"', "--tier", "c").count("-->") == 1
+
+
+def test_a_page_is_written_with_the_frequencies(tmp_path):
+    rng = np.random.default_rng(0)
+    cause = rng.integers(2, size=300)
+    frame = pd.DataFrame({"año": cause, "effect": cause ^ (rng.random(300) < 0.1)})
+    frame.to_csv(data := tmp_path / "data.csv", index=False)
+    page, saved = tmp_path / "graph.html", tmp_path / "graph.json"
+    main(["pc", str(data), "--bootstrap", "5", "-o", str(page), "-o", str(saved)])
+    assert "año" in page.read_text("utf-8")
+    assert gsquare.read_graph(saved).edges[0].frequency == 1

@@ -1,6 +1,5 @@
 """Prints and saves results."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -44,10 +43,6 @@ def encode(suffix: str, table: pd.DataFrame, graph: Graph | None, draw: Draw | N
     if graph is None:
         rows = table.to_dict("records")
         return as_json({"format": "gsquare tests", "version": FORMAT_VERSION, "tests": rows})
-    if "forward" in table and all(edge.frequency is None for edge in graph.edges):
-        shares = zip(graph.edges, table["frequency"], table["forward"], strict=True)
-        edges = [dataclasses.replace(e, frequency=f, forward=g) for e, f, g in shares]
-        graph = Graph(graph.names, graph.kind, edges, graph.findings)
     return encode_graph(graph, suffix)
 
 

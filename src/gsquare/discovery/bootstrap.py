@@ -21,7 +21,7 @@ from gsquare.discovery.problem import as_test, pose
 from gsquare.discovery.progress import reporter
 from gsquare.graph.cpdag import ARROW, CIRCLE, TAIL
 from gsquare.graph.graph import Edge, Graph, Kind
-from gsquare.graph.knowledge import Constraints, Knowledge
+from gsquare.graph.knowledge import AnyKnowledge, Constraints, Knowledge
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -141,7 +141,7 @@ def bootstrap(
     algorithm: Literal["pc", "fci"] = "pc",
     alpha: float = 0.05,
     max_depth: int | None = None,
-    knowledge: Knowledge | None = None,
+    knowledge: AnyKnowledge | None = None,
     repair: bool = True,
     progress: bool | None = None,
     **options: Any,

@@ -25,8 +25,7 @@ def encode_graph(graph: Graph, suffix: str) -> bytes:
     if suffix == ".graphml":
         return _graphml(graph)
     if suffix in (".dot", ".html"):
-        text: str = getattr(graph, f"to_{suffix[1:]}")()
-        return text.encode()
+        return (graph.to_dot() if suffix == ".dot" else graph.to_html()).encode()
     if suffix in (".svg", ".png"):
         from gsquare.plotting.figure import render
 
