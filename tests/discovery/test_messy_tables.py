@@ -11,7 +11,8 @@ import pytest
 import tqdm
 
 from benchmarks import networks
-from gsquare import Knowledge, fci, pc
+from gsquare import DiscCITest, Knowledge, fci, pc
+from gsquare.graph.pag import PAG
 
 SEARCHES = pytest.mark.parametrize("search", [pc, fci])
 N = 1500
@@ -152,3 +153,15 @@ def test_progress_shows_on_a_terminal(search, terminal, progress, shown, monkeyp
     monkeypatch.setattr(tqdm, "tqdm", lambda **given: bar(**given | {"delay": 0, "mininterval": 0}))
     search(table("scales"), progress=progress)
     assert "Orders" in stderr.getvalue() if shown else not stderr.getvalue()
+
+
+@pytest.mark.parametrize("search", [pc, fci])
+def test_a_real_cohort_has_no_plain_dependence_unexplained(search):
+    cohort = pytest.importorskip("causaldata").nhefs.load_pandas().data
+    graph, test = search(cohort), DiscCITest(cohort)
+    pag = PAG([set() for _ in graph.names], lambda _a, _b: None)
+    pag.marks = [{b: row[b] for b in np.flatnonzero(row).tolist()} for row in graph.marks]
+    aside = set(test.columns.find_all(list(graph.findings.identifiers)))
+    apart = [p for p in np.argwhere(np.triu(~pag.connected())).tolist() if aside.isdisjoint(p)]
+    assert apart
+    assert min(test.pvalue_at(a, b, ()) for a, b in apart) > 1e-10

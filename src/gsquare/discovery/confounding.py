@@ -5,19 +5,16 @@ remove those edges, and the sets that did so show the colliders that they were h
 """
 
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gsquare._jit import Ints
 from gsquare.discovery.constraint.skeleton import Skeleton
 from gsquare.discovery.constraint.stable import thin
 from gsquare.discovery.guards.power import with_enough_rows
 from gsquare.discovery.problem import Problem
 from gsquare.discovery.scored import SUBSETS, Scored, plainly_dependent
-from gsquare.graph.cpdag import Triple, unshielded
-from gsquare.graph.dag import DAG
+from gsquare.graph.cpdag import unshielded
 from gsquare.graph.pag import PAG, orient_pag
 
 Separator = Callable[[int, int], Sequence[int] | None]
@@ -25,23 +22,19 @@ _LARGEST_SET = 3  # Larger sets cost much, and separate more true edges than fal
 
 
 def find_pag(scored: Scored) -> tuple[Skeleton, PAG]:
-    """Edges that go together may leave a dependence unexplained, and some are then put back."""
-    problem, full = scored.problem, scored.skeleton
-    skeleton, connected = _remove_imitations(problem, full), scored.dag.connected()
+    """The tests may leave a dependence unexplained. Edges are then put back, the nearest first."""
+    full, connected = scored.skeleton, scored.dag.connected()
+    skeleton = _remove_imitations(scored.problem, full)
     while True:
-        separator = functools.partial(
-            _separator, skeleton, scored.dag, np.argsort(scored.dag.order)
-        )
-        pag = PAG(skeleton.neighbours(), separator)
-        orient_pag(pag, _colliders(scored, skeleton, separator), problem.constraints)
-        removed, lost = full.adjacent & ~skeleton.adjacent, np.zeros_like(connected)
-        if removed.any():
-            a, b = plainly_dependent(problem, connected & ~pag.connected())[0].T
-            lost[a, b] = lost[b, a] = True
-        touched = np.asarray(lost.any(axis=1))
-        choices = removed & lost, removed & (touched | touched[:, None]), removed & lost.any()
-        if (back := next((each for each in choices if each.any()), None)) is None:
+        pag, lost = _orient(scored, skeleton, skeleton.separator), np.zeros_like(connected)
+        a, b = plainly_dependent(scored.problem, connected & ~pag.connected())[0].T
+        if not len(a):
             return skeleton, pag
+        lost[a, b] = lost[b, a] = True
+        removed, touched = full.adjacent & ~skeleton.adjacent, np.asarray(lost.any(axis=1))
+        choices = removed & lost, removed & (touched | touched[:, None]), removed
+        if (back := next((each for each in choices if each.any()), None)) is None:
+            return skeleton, _orient(scored, skeleton, lambda _a, _b: None)  # By the DAG alone.
         skeleton.adjacent |= back
         skeleton.log_p[back], skeleton.set_at[back] = full.log_p[back], full.set_at[back]
 
@@ -54,20 +47,22 @@ def _remove_imitations(problem: Problem, skeleton: Skeleton) -> Skeleton:
     return thin(shallow, skeleton, edges[in_triangle], SUBSETS, start=0, tester=tester)
 
 
-def _separator(skeleton: Skeleton, dag: DAG, place: Ints, a: int, b: int) -> Sequence[int] | None:
-    """The set that a test found, or else the one that the DAG implies."""
-    if (found := skeleton.separator(a, b)) is not None:
-        return found
-    return sorted(dag.parents[a if place[a] > place[b] else b] - {a, b})
+def _orient(scored: Scored, skeleton: Skeleton, found: Separator) -> PAG:
+    """The DAG's colliders come first, and so win over those that the `found` sets imply."""
+    parents, neighbours = scored.dag.parents, skeleton.neighbours()
+    place = np.argsort(scored.dag.order)
 
+    def separator(a: int, b: int) -> Sequence[int]:
+        if (given := found(a, b)) is not None:
+            return given
+        return sorted(parents[a if place[a] > place[b] else b] - {a, b})
 
-def _colliders(scored: Scored, skeleton: Skeleton, separator: Separator) -> list[Triple]:
-    """The DAG's colliders, and then those that the tests' sets imply. Earlier ones win."""
-    neighbours, parents = skeleton.neighbours(), scored.dag.parents
-    triples = [
+    colliders = [
         (a, b, c)
         for a, b, c in unshielded(neighbours, neighbours)
-        if {a, c} <= parents[b] or skeleton.separator(a, c) is not None
-        if b not in (separator(a, c) or ())
+        if {a, c} <= parents[b] or found(a, c) is not None
+        if b not in separator(a, c)
     ]
-    return sorted(triples, key=lambda triple: not {triple[0], triple[2]} <= parents[triple[1]])
+    colliders.sort(key=lambda triple: not {triple[0], triple[2]} <= parents[triple[1]])
+    orient_pag(pag := PAG(neighbours, separator), colliders, scored.problem.constraints)
+    return pag

@@ -58,6 +58,9 @@ def learn_dag(problem: Problem, test: CITest) -> Scored:
     skeleton, drivers = _remove_by_tests(problem, test, score, skeleton, dag)
     if (skeleton.adjacent != dag.adjacency()).any():  # The false edges may have misled the order.
         dag = best_dag(problem, score, gains, skeleton.adjacent & allowed, skeleton.adjacent)
+    gappy = test.counter.data.drops_rows[problem.columns]
+    # Gaps elsewhere cannot account for the dependence of two complete columns.
+    skeleton.barred &= ~(allowed | allowed.T) | gappy | gappy[:, None]
     dag = _join_unexplained(problem, test, score, gains, skeleton, dag)
     for copy, original in noticed.stand_ins.items():
         if not dag.adjacency()[copy, original]:
