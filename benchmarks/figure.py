@@ -8,6 +8,7 @@ from pgmpy.ci_tests import GSq
 
 import gsquare
 from benchmarks.peers import run_r
+from benchmarks.timing import save_rates
 
 ROWS_A_CELL = np.array([0.25, 0.5, 1, 2, 4, 8, 16, 32, 64])
 COLUMNS = 45  # Every pair is tested: 990 tests for each point.
@@ -54,11 +55,8 @@ if __name__ == "__main__":
         )
     ax.set_xscale("log", base=2)
     ax.set_xticks(ROWS_A_CELL, [f"{each:g}" for each in ROWS_A_CELL])
-    ax.set_yticks([0.05, 0.25, 0.5, 0.75, 1], ["5%", "25%", "50%", "75%", "100%"])
     ax.set(
         xlabel="Rows for each cell of a 3 × 3 × 32 table",
         ylabel="True independences rejected at α = 0.05",
     )
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(frameon=False)
-    ax.figure.savefig("docs/false_positives.png", dpi=110)
+    save_rates(ax, "docs/false_positives.png")

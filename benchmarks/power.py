@@ -9,7 +9,7 @@ from scipy import stats
 
 import gsquare
 from benchmarks import networks
-from benchmarks.timing import show
+from benchmarks.timing import save_rates, show
 
 ROWS, RUNS, ALPHA = 500, 4000, 0.05
 
@@ -106,14 +106,11 @@ def figure(rng):
     ax.plot(table["default"], "o-", label="gsquare", lw=3, ms=6, zorder=3)
     ax.plot(table["G²"], "o-", label="Plain G²", lw=1.2, ms=3)
     ax.plot(table["Fisher's z"], "o-", label="Fisher's z", lw=1.2, ms=3)
-    ax.set_yticks([0.05, 0.25, 0.5, 0.75, 1], ["5%", "25%", "50%", "75%", "100%"])
     ax.set(
         xlabel="Partial correlation behind two five-point scales, given two others (500 rows)",
         ylabel="Dependences found at α = 0.05",
     )
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(frameon=False)
-    ax.figure.savefig("docs/power.png", dpi=110)
+    save_rates(ax, "docs/power.png")
 
 
 if __name__ == "__main__":

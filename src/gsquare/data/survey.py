@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from gsquare._jit import Floats, Ints
-from gsquare._names import Names
 from gsquare.data.columns import MISSING, Column
 from gsquare.data.groups import compact
 from gsquare.data.numbers import numeric_values
@@ -40,7 +39,7 @@ def with_survey(
     if clusters is not None:
         numbers = _read_clusters(_column(table, clusters, "clusters"), weights)
     named: list[Hashable] = list(filter(is_label, (sampling_weights, clusters)))
-    aside = Names(table.names.labels).find_all(list(dict.fromkeys(named)))
+    aside = table.names.find_all(list(dict.fromkeys(named)))
     kept = [j for j in range(len(table.names)) if j not in aside]
     check_width(len(kept), 2)
     return table.take(kept if aside else None)._replace(survey=Survey(weights, numbers))

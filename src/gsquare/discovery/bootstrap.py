@@ -19,7 +19,7 @@ from gsquare.discovery.fci import fci
 from gsquare.discovery.pc import pc
 from gsquare.discovery.problem import as_test, pose
 from gsquare.discovery.progress import reporter
-from gsquare.graph.cpdag import ARROW, CIRCLE, TAIL
+from gsquare.graph.cpdag import ARROW, POINTEDNESS, TAIL
 from gsquare.graph.graph import Edge, Graph, Kind
 from gsquare.graph.knowledge import AnyKnowledge, Constraints, Knowledge
 
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FEWEST_ROWS = 20  # With fewer, some halves are empty or nearly so.
-_POINTEDNESS = {TAIL: 0, CIRCLE: 1, ARROW: 2}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +69,7 @@ class Stability:
         for (i, j), edge in usual.items():
             if node[j] in marks[node[i]]:
                 near, far = marks[node[i]][node[j]], marks[node[j]][node[i]]
-                if _POINTEDNESS[near] > _POINTEDNESS[far]:
+                if POINTEDNESS[near] > POINTEDNESS[far]:
                     edge = replace(edge, source=edge.target, target=edge.source)
                     near, far = far, near
                 edges.append(replace(edge, source_mark=near, target_mark=far))

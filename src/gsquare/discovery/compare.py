@@ -11,7 +11,7 @@ from gsquare._jit import Ints
 from gsquare._names import Names
 from gsquare.discovery.fci import fci
 from gsquare.discovery.oracle import Oracle, check_dag
-from gsquare.graph.cpdag import ARROW, TAIL, class_of
+from gsquare.graph.cpdag import ARROW, TAIL, class_of, node_sets
 from gsquare.graph.files import from_networkx
 from gsquare.graph.graph import Graph, listed
 from gsquare.graph.knowledge import AnyKnowledge, Flags, as_knowledge
@@ -98,7 +98,7 @@ def _true_marks(graph: Graph, truth: Graph, knowledge: AnyKnowledge | None) -> I
         arcs = marks == ARROW
         for b, a in np.argwhere(arcs & (known.forbidden.T | known.required)).tolist():
             known.forbidden[a, b] = known.required[b, a] = False  # The truth overrules it.
-        pattern = class_of([set(np.flatnonzero(row).tolist()) for row in arcs], known)
+        pattern = class_of(node_sets(arcs), known)
         marks[arcs] = TAIL
         for b, parents in enumerate(pattern.parents):
             marks[b, list(parents)] = ARROW

@@ -4,7 +4,6 @@ A DAG can imitate a hidden cause only by adding edges, each of which closes a tr
 remove those edges, and the sets that did so show the colliders that they were hiding.
 """
 
-import dataclasses
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -42,7 +41,7 @@ def find_pag(scored: Scored) -> tuple[Skeleton, PAG]:
 def _remove_imitations(problem: Problem, skeleton: Skeleton) -> Skeleton:
     edges, adjacent = skeleton.removable(problem.constraints), skeleton.adjacent
     in_triangle = (adjacent[edges[:, 0]] & adjacent[edges[:, 1]]).any(axis=1)
-    shallow = dataclasses.replace(problem, max_depth=min(problem.max_depth, _LARGEST_SET))
+    shallow = problem.up_to_depth(_LARGEST_SET)
     tester = with_enough_rows(problem, dense=True)
     return thin(shallow, skeleton, edges[in_triangle], SUBSETS, start=0, tester=tester)
 
@@ -50,12 +49,12 @@ def _remove_imitations(problem: Problem, skeleton: Skeleton) -> Skeleton:
 def _orient(scored: Scored, skeleton: Skeleton, found: Separator) -> PAG:
     """The DAG's colliders come first, and so win over those that the `found` sets imply."""
     parents, neighbours = scored.dag.parents, skeleton.neighbours()
-    place = np.argsort(scored.dag.order)
+    implied = scored.dag.separator()
 
     def separator(a: int, b: int) -> Sequence[int]:
         if (given := found(a, b)) is not None:
             return given
-        return sorted(parents[a if place[a] > place[b] else b] - {a, b})
+        return implied(a, b)
 
     colliders = [
         (a, b, c)

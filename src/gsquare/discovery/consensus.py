@@ -13,6 +13,7 @@ from gsquare.graph.cpdag import (
     Pattern,
     causal_order,
     class_of,
+    node_sets,
     parents_under,
 )
 from gsquare.graph.graph import Edge, Record
@@ -21,10 +22,6 @@ from gsquare.graph.pag import PAG, orient_pag
 
 _VOTED = "most resamples have it", ()
 _ROUNDING = 1e-9  # Equal counts must tie after they are divided and subtracted.
-
-
-def _neighbours(kept: Flags) -> list[set[int]]:
-    return [set(np.flatnonzero(row).tolist()) for row in kept]
 
 
 def _winners(kept: Flags, shares: Floats, rival: Floats) -> list[list[int]]:
@@ -37,7 +34,7 @@ def _winners(kept: Flags, shares: Floats, rival: Floats) -> list[list[int]]:
 
 def vote_cpdag(kept: Flags, adjacent: Floats, directed: Floats, known: Constraints) -> Marks:
     """The class of a DAG with the known arcs, then each winning arc that closes no cycle."""
-    pattern = Pattern(neighbours := _neighbours(kept))
+    pattern = Pattern(neighbours := node_sets(kept))
     for a, b, reason in known.directions(neighbours):
         if not pattern.direct(a, b, (reason, ())) and b in pattern.undirected[a]:
             pattern.remove(a, b)  # One direction is forbidden and the other closes a cycle.
@@ -52,7 +49,7 @@ def vote_pag(
 ) -> Marks:
     """The known marks, then each majority mark that leaves the graph ancestral."""
     # No test separated anything here, so only the rules about ancestry apply.
-    pag = PAG(_neighbours(kept), lambda a, b: None)
+    pag = PAG(node_sets(kept), lambda a, b: None)
     orient_pag(pag, (), known)
     for a, b in _winners(kept, heads, adjacent - heads):
         if b in pag.marks[a]:

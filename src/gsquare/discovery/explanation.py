@@ -6,11 +6,9 @@ from gsquare.discovery.constraint.skeleton import Skeleton
 from gsquare.discovery.guards.noticed import Noticed
 from gsquare.discovery.problem import Problem, as_queries
 from gsquare.discovery.record import Reasons, SearchRecord
-from gsquare.graph.cpdag import ARROW, CIRCLE, TAIL, Marks
+from gsquare.graph.cpdag import POINTEDNESS, Marks
 from gsquare.graph.dag import DAG
 from gsquare.graph.graph import Edge, Findings, Graph, Kind
-
-_POINTEDNESS = {TAIL: 0, CIRCLE: 1, ARROW: 2}
 
 
 def assemble(
@@ -31,7 +29,7 @@ def assemble(
     for (a, b, given), pvalue, bits, sign in zip(
         questions, *weights, outcomes.sign.tolist(), strict=True
     ):
-        if _POINTEDNESS[marks[a][b]] > _POINTEDNESS[marks[b][a]]:
+        if POINTEDNESS[marks[a][b]] > POINTEDNESS[marks[b][a]]:
             a, b = b, a
         context = tuple(names[node] for node in given)
         edges.append(

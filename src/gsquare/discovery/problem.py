@@ -56,6 +56,10 @@ class Problem:
     def constraints(self) -> Constraints:
         return self.knowledge.constraints(self.names, self.columns)
 
+    def up_to_depth(self, depth: int) -> Self:
+        """The same problem, with conditioning sets no larger than this."""
+        return replace(self, max_depth=min(self.max_depth, depth))
+
     def among(self, nodes: Ints) -> Self:
         """The same problem, with `nodes[i]` as node i."""
         return replace(self, columns=self.columns[nodes])

@@ -80,13 +80,11 @@ class SearchRecord(Record):
         problem, skeleton, dag = self._problem, self._skeleton, self._dag
         if not (problem and problem.test and dag):
             return
-        place, connected = np.argsort(dag.order), dag.connected()
+        implied, connected = dag.separator(), dag.connected()
         questions = []
         for a, b in pairs.tolist():
             if not skeleton.log_p[a, b] > skeleton.log_alpha:  # NaN if the pair is untested.
-                later = a if place[a] > place[b] else b
-                given = sorted(dag.parents[later] - {a, b}) if connected[a, b] else []
-                questions.append((a, b, given))
+                questions.append((a, b, implied(a, b) if connected[a, b] else []))
         outcomes = problem.tester.test(queries := as_queries(questions))
         (large,) = np.nonzero(outcomes.log_p > problem.log_alpha)
         asked, answers = (

@@ -1,6 +1,5 @@
 """The default search on data: a score proposes a DAG, and tests check it."""
 
-import dataclasses
 import math
 from typing import NamedTuple
 
@@ -92,7 +91,7 @@ def _likely_pairs(problem: Problem, score: LocalScore, gains: Floats, skeleton: 
     np.put_along_axis(close, skeleton.likely[:, : score.effort.most_candidates], True, axis=1)
     skeleton.adjacent = (close | close.T) & (gains > score.effort.least_gain) & ~skeleton.barred
     skeleton.log_alpha = max(problem.log_alpha, _LOG_LENIENT)
-    shallow = dataclasses.replace(problem, max_depth=min(problem.max_depth, 1))
+    shallow = problem.up_to_depth(1)
     return thin(shallow, skeleton, skeleton.removable(problem.constraints), _QUICK).adjacent
 
 

@@ -3,15 +3,25 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gsquare.graph.knowledge import Constraints
 
 TAIL, ARROW, CIRCLE = -1, 1, 2
+POINTEDNESS = {TAIL: 0, CIRCLE: 1, ARROW: 2}  # An edge's target has the more pointed mark.
 Marks = list[dict[int, int]]  # `marks[a][b]` is the mark at a on the edge between a and b.
 Triple = tuple[int, int, int]
 Reason = tuple[str, tuple[int, ...]]  # A sentence, and the nodes whose names fill its blanks.
 _COLLIDER = "{} → {} ← {} is a collider"
 _ADDED_COLLIDER = "the tests fit no DAG, and the collider {} → {} ← {} was added to make one"
+
+
+def node_sets(matrix: NDArray[Any]) -> list[set[int]]:
+    """For each row, the nodes whose entries are not zero."""
+    return [set(np.flatnonzero(row).tolist()) for row in matrix]
 
 
 class Pattern:

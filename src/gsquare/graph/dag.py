@@ -1,5 +1,6 @@
 """A directed acyclic graph on numbered nodes."""
 
+from collections.abc import Callable
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
@@ -37,6 +38,11 @@ class DAG(NamedTuple):
                 shared[node] |= shared[parent] & done
             shared[:, node], done[node] = shared[node], True
         return shared
+
+    def separator(self) -> Callable[[int, int], list[int]]:
+        """Gives a set that separates any two nodes without an edge: the later one's parents."""
+        place = np.argsort(self.order)
+        return lambda a, b: sorted(self.parents[a if place[a] > place[b] else b] - {a, b})
 
     def joined(self, a: int, b: int, forbidden: Flags) -> "DAG":
         """With the arc a → b, or else b → a, if either is allowed and closes no cycle."""

@@ -17,6 +17,7 @@ from gsquare.graph.cpdag import (
     TAIL,
     Pattern,
     causal_order,
+    node_sets,
     parents_under,
     unshielded,
 )
@@ -248,7 +249,7 @@ class Graph:
             raise ValueError("A PAG allows hidden causes, so no DAG of its columns fits. Use pc.")
         columns = self._columns.sorted_positions()
         names, marks = [self.names[j] for j in columns], self.marks[np.ix_(columns, columns)]
-        pattern = Pattern([set(np.flatnonzero(row).tolist()) for row in marks])
+        pattern = Pattern(node_sets(marks))
         for b, a in np.argwhere(marks == ARROW).tolist():
             pattern.direct(a, b, ("", ()))
         parents = parents_under(causal_order(pattern), pattern.neighbours)
