@@ -27,6 +27,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, register_jitable(**KERNEL_OPTIONS, **OPTIONS)(function))
 
 
+def inlined_kernel(function: Function) -> Function:
+    """A kernel that is copied into its callers, since passing its arguments takes too long."""
+    return cast(Function, register_jitable(forceinline=True, **KERNEL_OPTIONS, **OPTIONS)(function))
+
+
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be taken in any order, so that they vectorise."""
     options = KERNEL_OPTIONS | OPTIONS | {"fastmath": {"contract", "reassoc"}}
@@ -48,6 +53,18 @@ def specialise(function: Function, *arguments: object) -> Function:
     if isinstance(function, EntryPoint):
         return cast(Function, function.machine_code(arguments))
     return function
+
+
+def specialise_once(function: Function) -> Function:
+    """An entry point that is `specialise`d for its first call's arguments."""
+    machine_code: list[Function] = []
+
+    def call(*arguments: object) -> Any:
+        if not machine_code:
+            machine_code.append(specialise(function, *arguments))
+        return machine_code[0](*arguments)
+
+    return cast(Function, call)
 
 
 class EntryPoint:

@@ -45,7 +45,12 @@ def stop_if_cancelled() -> None:
 
 def for_each(work: Callable[[Chunk], object], chunks: Iterable[Chunk], threads: int) -> None:
     """Call `work` on every chunk. An error or Ctrl-C abandons the rest."""
-    waiting, cancelled = deque(chunks), list[bool]()
+    waiting = deque(chunks)
+    if len(waiting) == 1:
+        stop_if_cancelled()
+        work(waiting[0])
+        return
+    cancelled: list[bool] = []
     cancellations = (*getattr(_local, "cancellations", ()), cancelled)
 
     def drain() -> None:

@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 import pytest
+from gsquare.discovery.score.ordering import best_order
 
 from gsquare import Knowledge
 from gsquare.discovery.problem import pose
-from gsquare.discovery.score.ordering import best_order
 from gsquare.discovery.score.regression import RegressionScore
 from gsquare.discovery.score.search import best_dag
 

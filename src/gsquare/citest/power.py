@@ -66,7 +66,7 @@ class Power:
 
     @functools.cached_property
     def _entropies(self) -> Floats:
-        return np.maximum(self._test.counter.data.entropies(), 1e-12)
+        return np.maximum(self._test.counter.data.entropies, 1e-12)
 
     @functools.cached_property
     def _few_rows(self) -> float:

@@ -50,13 +50,6 @@ class Queries:
         rows[:, 1], rows[:, _SIZES], rows[:, _SIZES + 1 :] = sizes, xs, ys
         return cls(rows)
 
-    @classmethod
-    def nested(cls, xs: Ints, given: Ints, sizes: Ints) -> Self:
-        """Each of `xs` against the first of its row of `given`, given the next `sizes[i] - 1`."""
-        queries = cls.joint(xs, given, sizes)
-        queries.rows[:, 1], queries.rows[:, 2] = 1, sizes - 1
-        return queries
-
     def __len__(self) -> int:
         return len(self.rows)
 

@@ -78,6 +78,10 @@ class GrowingCache:
         return CacheInfo(state[HITS], state[MISSES], 8 * held)
 
 
+NO_CACHE = GrowingCache(0, 0).current()
+NO_CACHE.state[OUTGROWN] = 1  # So that no thread waits for its lock.
+
+
 @kernel
 def try_lock(cache: Cache) -> bool:
     """Take the lock or give up soon. Counting is always an option, so no thread ever blocks."""

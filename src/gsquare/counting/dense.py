@@ -64,6 +64,21 @@ def arrange_axes(sizes: Ints, subset: Ints, scratch: Scratch) -> int:
 
 
 @kernel
+def list_offsets(kept: Ints, columns: Ints, axes: Ints, offsets: Ints) -> int:
+    """List the dense table's offset for each kept combination of `columns`; return how many."""
+    offsets[0], length = 0, 1
+    for column in columns:
+        axis = 0
+        while axes[COLUMNS, axis] != column:
+            axis += 1
+        for code in range(1, kept[column]):
+            for i in range(length):
+                offsets[code * length + i] = offsets[i] + code * axes[STRIDES, axis]
+        length *= kept[column]
+    return length
+
+
+@kernel
 def count_dense(store: Store, cache: Cache, subset: Ints, scratch: Scratch) -> None:
     """Fill `scratch.table`, with axes as `arrange_axes` sets them."""
     n_axes, cells = len(subset), arrange_axes(store.layout[SIZE], subset, scratch)

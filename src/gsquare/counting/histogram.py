@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gsquare._jit import Bytes, Ints, Shorts, kernel
+from gsquare._jit import Bytes, Indices, Ints, Shorts, kernel
 from gsquare.counting.store import BLOCK_ROWS, END_PLANE, FIRST_PLANE, LANES, Scratch, Store
 
 _MOST_LANES = 8
@@ -52,7 +52,7 @@ def count_with_histogram(
 
 
 @kernel
-def add_scaled(index: Shorts, plane: Bytes, scale: int) -> None:
+def add_scaled(index: Shorts | Indices, plane: Bytes, scale: int) -> None:
     for row in range(len(index)):
         index[row] += np.int64(plane[row]) * scale
 

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import cachetools
@@ -66,10 +67,20 @@ class PartitionedCounter(Tables):
         return CacheInfo(self._hits, self._misses, int(self._cache.currsize))
 
     def occurring(self, subset: Sequence[int]) -> Cells:
-        ((rising, counts),) = self.count([tuple(sorted(subset))])
-        if isinstance(counts, np.ndarray):
-            return cells_of(counts, subset, self.data.kept)
-        return counts[0][:, list(map(rising.index, subset))].astype(np.int64), counts[1]
+        return next(self.occurring_in_each([subset]))[1]
+
+    def occurring_in_each(self, subsets: Sequence[Sequence[int]]) -> Iterator[tuple[int, Cells]]:
+        """Each subset's place in the list and its `occurring`, from as few rounds as can be."""
+        askers = defaultdict(list)
+        for i, subset in enumerate(subsets):
+            askers[tuple(sorted(subset))].append(i)
+        for rising, counts in self.count(askers):
+            for i in askers[rising]:
+                if isinstance(counts, np.ndarray):
+                    yield i, cells_of(counts, subsets[i], self.data.kept)
+                else:
+                    axes = list(map(rising.index, subsets[i]))
+                    yield i, (counts[0][:, axes].astype(np.int64), counts[1])
 
     def count(self, subsets: Iterable[Subset]) -> Iterator[tuple[Subset, Counts]]:
         """Each subset's table, from the cache or else in as few rounds as memory allows."""

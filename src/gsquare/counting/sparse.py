@@ -45,7 +45,7 @@ def number_rows(store: Store, columns: Ints, ids: Indices, sort: bool, scratch: 
         for row in range(n_rows):
             ids[row] = digits[row]
     for axis in range(len(columns)):
-        _drop_missing(store, columns[axis], ids)
+        drop_missing(store, columns[axis], 0, ids[:n_rows], DROPPED)
     return passes
 
 
@@ -74,13 +74,17 @@ def _refine(
 
 
 @kernel
-def _drop_missing(store: Store, column: int, ids: Indices) -> None:
+def drop_missing(store: Store, column: int, start: int, ids: Indices, dropped: int) -> None:
+    """Set `ids`, which is for the rows from `start` on, to `dropped` where the column has a gap."""
     missing, first = store.layout[KEPT, column], store.layout[FIRST_PLANE, column]
     if missing == store.layout[SIZE, column]:
         return
-    for row in range(store.planes.shape[1]):
+    lowest, wide = store.planes[first][start:], store.layout[END_PLANE, column] > first + 1
+    for row in range(0 if wide else len(ids)):
+        ids[row] = dropped if lowest[row] == missing else ids[row]
+    for row in range(len(ids) if wide else 0):
         code = 0
         for plane in range(first, store.layout[END_PLANE, column]):
-            code += np.int64(store.planes[plane, row]) << 8 * (plane - first)
+            code += np.int64(store.planes[plane, start + row]) << 8 * (plane - first)
         if code == missing:
-            ids[row] = DROPPED
+            ids[row] = dropped

@@ -10,7 +10,7 @@ import numpy as np
 
 from gsquare._jit import Indices, Ints, kernel
 from gsquare.counting.cache import MISSES, OUTGROWN, Cache, copy
-from gsquare.counting.dense import count_dense, dense_size
+from gsquare.counting.dense import count_dense, dense_size, list_offsets
 from gsquare.counting.sparse import (
     DROPPED,
     ORDER,
@@ -21,7 +21,7 @@ from gsquare.counting.sparse import (
     Z_IDS,
     number_rows,
 )
-from gsquare.counting.store import COLUMNS, KEPT, OFFSETS, STRIDES, Scratch, Store
+from gsquare.counting.store import KEPT, OFFSETS, Scratch, Store
 
 HEADER = 3
 _HEIGHT, _WIDTH, _N = range(HEADER)
@@ -86,30 +86,15 @@ def _same(columns: Ints, sorted_by: Ints) -> bool:
 
 
 @kernel
-def _list_offsets(kept: Ints, columns: Ints, axes: Ints, offsets: Ints) -> int:
-    """List the dense table's offset for each kept combination of `columns`; return how many."""
-    offsets[0], length = 0, 1
-    for column in columns:
-        axis = 0
-        while axes[COLUMNS, axis] != column:
-            axis += 1
-        for code in range(1, kept[column]):
-            for i in range(length):
-                offsets[code * length + i] = offsets[i] + code * axes[STRIDES, axis]
-        length *= kept[column]
-    return length
-
-
-@kernel
 def strata_of_table(
     kept: Ints, table: Ints, columns: Ints, in_x: int, in_y: int, scratch: Scratch
 ) -> tuple[int, int]:
     """`count_strata`, from a dense table whose axes are in `scratch`."""
     x, y, z = columns[:in_x], columns[in_x : in_x + in_y], columns[in_x + in_y :]
     strata, offsets = scratch.strata, scratch.buffers[OFFSETS]
-    n_x = _list_offsets(kept, x, scratch.axes, offsets)
-    n_y = _list_offsets(kept, y, scratch.axes, offsets[n_x:])
-    n_z = _list_offsets(kept, z, scratch.axes, offsets[n_x + n_y :])
+    n_x = list_offsets(kept, x, scratch.axes, offsets)
+    n_y = list_offsets(kept, y, scratch.axes, offsets[n_x:])
+    n_z = list_offsets(kept, z, scratch.axes, offsets[n_x + n_y :])
     x_offsets, y_offsets, z_offsets = offsets, offsets[n_x:], offsets[n_x + n_y :]
     live = offsets[n_x + n_y + n_z :]  # The ids of a stratum's non-empty rows, then columns.
     at = total = 0

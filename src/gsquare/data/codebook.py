@@ -53,14 +53,14 @@ class Codebook:
         self.kept = self.sizes - self.has_missing if missing == "drop" else self.sizes
         self.drops_rows = self.kept < self.sizes
 
-    @property
+    @functools.cached_property
     def total_weight(self) -> int:
         return int(self.totals_of(0).sum())
 
     def totals_of(self, column: int) -> Ints:
         return self.totals[self.first_code[column] :][: self.sizes[column]]
 
-    @property
+    @functools.cached_property
     def observed_weights(self) -> Ints:
         """`observed` for every column."""
         dropped: Ints = self.totals[self.first_code + self.sizes - 1] * self.drops_rows
@@ -70,6 +70,7 @@ class Codebook:
         """The total weight of the rows that tests of this column keep."""
         return int(self.totals_of(column)[: self.kept[column]].sum())
 
+    @functools.cached_property
     def entropies(self) -> Floats:
         """Each column's entropy in nats, over the codes that tests keep."""
         totals = self.totals.astype(np.float64)

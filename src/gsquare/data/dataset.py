@@ -49,6 +49,8 @@ class Dataset(Codebook):
         weights = read_weights(read_column(weights, "weights"), "weights")
         check_weight_count(weights, self.n_rows)
         other = copy.copy(self)
+        for derived in "total_weight", "observed_weights", "entropies":
+            vars(other).pop(derived, None)
         other.kinds = self.kinds  # A resample must not change a column's kind.
         other.weights, other.totals = weights, np.zeros_like(self.totals)
         as_floats = weights.astype(np.float64)  # Or `bincount` would convert them for each column.

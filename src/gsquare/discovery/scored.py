@@ -24,7 +24,6 @@ from gsquare.graph.dag import DAG
 from gsquare.graph.knowledge import Flags
 
 SUBSETS = Shortcuts(short_passes=True, most_sets=16)
-_QUICK, _LOG_LENIENT = Shortcuts(short_passes=True, most_sets=2), math.log(0.15)
 _LOG_PLAIN = math.log(1e-7)  # A pair this dependent must be explained by the graph.
 _MOST_CHECKED = 8  # Parents. A test given more has little power, and takes long to build.
 # The score allows only for the least design effect, so tests must ask as much as it would.
@@ -53,10 +52,10 @@ def learn_dag(problem: Problem, test: CITest) -> Scored:
 
     skeleton, noticed = _set_aside(problem, test, gains, usable)
     allowed = ~skeleton.barred & ~problem.constraints.forbidden
-    dag = best_dag(problem, score, gains, allowed, _likely_pairs(problem, score, gains, skeleton))
+    dag = best_dag(problem, score, gains, allowed, score.effort.screened)
     skeleton, drivers = _remove_by_tests(problem, test, score, skeleton, dag)
     if (skeleton.adjacent != dag.adjacency()).any():  # The false edges may have misled the order.
-        dag = best_dag(problem, score, gains, skeleton.adjacent & allowed, skeleton.adjacent)
+        dag = best_dag(problem, score, gains, skeleton.adjacent & allowed)
     gappy = test.counter.data.drops_rows[problem.columns]
     # Gaps elsewhere cannot account for the dependence of two complete columns.
     skeleton.barred &= ~(allowed | allowed.T) | gappy | gappy[:, None]
@@ -75,24 +74,12 @@ def _set_aside(
     skeleton = Skeleton(np.full(gains.shape, np.nan), gains, problem.log_alpha, problem.constraints)
     skeleton.dependent, data = gains > 0, test.counter.data
     # A function's score is most of its entropy, less what its table of parameters costs.
-    most = (data.entropies() * data.observed_weights)[problem.columns]
+    most = (data.entropies * data.observed_weights)[problem.columns]
     redundancy = find_redundancy(problem, gains > np.minimum(most, most[:, None]) / 10)
     stand_ins = choose_stand_ins(problem.constraints, redundancy.copies)
     aside = [*stand_ins, *np.flatnonzero(~usable)]
     skeleton.barred[aside] = skeleton.barred[:, aside] = True
     return skeleton, Noticed(redundancy, stand_ins, {}, np.flatnonzero(~usable).tolist())
-
-
-def _likely_pairs(problem: Problem, score: LocalScore, gains: Floats, skeleton: Skeleton) -> Flags:
-    """The pairs that a quick, lenient round of tests leaves. It saves most of the tables."""
-    if not isinstance(score, TableScore):
-        return ~skeleton.barred
-    skeleton, close = skeleton.copy(), np.zeros_like(skeleton.barred)
-    np.put_along_axis(close, skeleton.likely[:, : score.effort.most_candidates], True, axis=1)
-    skeleton.adjacent = (close | close.T) & (gains > score.effort.least_gain) & ~skeleton.barred
-    skeleton.log_alpha = max(problem.log_alpha, _LOG_LENIENT)
-    shallow = problem.up_to_depth(1)
-    return thin(shallow, skeleton, skeleton.removable(problem.constraints), _QUICK).adjacent
 
 
 def _remove_by_tests(

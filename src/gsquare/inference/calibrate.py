@@ -31,8 +31,8 @@ from gsquare.inference.tails import (
     log_tail_bound,
 )
 
-CALIBRATIONS = ("chi2", "moments", "exact", "permutation", "auto", "evidence")
-CHI2, MOMENTS, EXACT, PERMUTATION, AUTO, EVIDENCE = range(len(CALIBRATIONS))
+CALIBRATIONS = ("chi2", "moments", "exact", "permutation", "auto")
+CHI2, MOMENTS, EXACT, PERMUTATION, AUTO = range(len(CALIBRATIONS))
 COMPONENTS = ("table", "trend", "pooled")
 TABLE, TREND, POOLED = range(len(COMPONENTS))
 

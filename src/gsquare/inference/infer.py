@@ -9,7 +9,6 @@ from gsquare._jit import Ints, kernel
 from gsquare.counting.strata import X, Y, stratum_at
 from gsquare.inference.calibrate import (
     CHI2,
-    EVIDENCE,
     FULL_RESULT,
     POOLED,
     TABLE,
@@ -20,7 +19,6 @@ from gsquare.inference.calibrate import (
     moments_for,
 )
 from gsquare.inference.combination import Component, combine
-from gsquare.inference.evidence import log_evidence
 from gsquare.inference.pooled import find_pooled, log_pooled_tail
 from gsquare.inference.scores import Side, choose_contrasts, has_scale, score_side
 from gsquare.inference.statistic import observe
@@ -64,9 +62,6 @@ def infer(
     The ranks give each id's place in its side's order, and are empty for several columns. Once a
     bound shows that ln p is below `log_floor`, the work stops and an estimate stands in for it.
     """
-    if method.calibration == EVIDENCE:  # No test, but a score for the searches.
-        outcome["n"], outcome["statistic"] = n, log_evidence(strata, work.walk.weights[0])
-        return
     statistic, dof, least_expected, n_informative = observe(strata, method.pearson)
     outcome["n"], outcome["n_informative"] = n, n_informative
     outcome["statistic"], outcome["g2"], outcome["dof"] = statistic, statistic, dof

@@ -69,7 +69,7 @@ def total_correlation(data: Any, columns: Columns, given: Columns = None, **opti
     (codes, z), counts = sample.cells()
     if codes.shape[1] < 2:
         raise ValueError("Total correlation needs at least two columns.")
-    entropies = sample.data.entropies().astype(np.float32)
+    entropies = sample.data.entropies.astype(np.float32)
     named = [j for j in sample.data.names.sorted_positions() if j < codes.shape[1]]
     first, *rest = codes.T[sorted(named, key=lambda j: entropies[j])]
     strata, terms = number(z), list[Ints]()

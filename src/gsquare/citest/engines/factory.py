@@ -11,7 +11,7 @@ from gsquare.counting.partitioned import PartitionedCounter
 from gsquare.data.dataset import Dataset, categorical
 from gsquare.data.stored.lazy import LazyTable
 from gsquare.data.table import Table
-from gsquare.inference.calibrate import CALIBRATIONS, EVIDENCE, Method
+from gsquare.inference.calibrate import CALIBRATIONS, Method
 from gsquare.inference.permutation import Permutation
 
 AnyCounter = Counter | PartitionedCounter
@@ -33,24 +33,15 @@ def open_counter(data: Dataset | Table | LazyTable, options: Options) -> AnyCoun
     return Counter(data, cache_bytes, with_bitmaps, options.threads)
 
 
-def _on_tables(
-    counter: AnyCounter, method: Method, options: Options
-) -> MemoryTester | PartitionedTester:
-    if isinstance(counter, Counter):
-        return MemoryTester(counter, method, options.threads)
-    return PartitionedTester(counter, method)
-
-
-def make_evidence(counter: AnyCounter, options: Options) -> Tester:
-    """Its `statistic` is the log Bayes factor for X depending on Y, and it gives no p-value."""
-    return _on_tables(counter, Method(False, EVIDENCE), options)
-
-
 def make_tester(counter: AnyCounter, options: Options) -> Tester:
     calibration = options.calibration if options.support == "observed" else "chi2"
     name = "permutation" if isinstance(calibration, Permutation) else calibration
     method = Method(options.statistic == "pearson", CALIBRATIONS.index(name), options.combined)
-    tester = _on_tables(counter, method, options)
+    tester = (
+        MemoryTester(counter, method, options.threads)
+        if isinstance(counter, Counter)
+        else PartitionedTester(counter, method)
+    )
     if isinstance(calibration, Permutation):
         return PermutationTester(tester, calibration, method.pearson, options.threads)
     if options.support != "observed":

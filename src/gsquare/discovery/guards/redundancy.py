@@ -42,7 +42,7 @@ def _find_functions(problem: Problem, test: CITest, pairs: Ints) -> set[tuple[in
     outcomes = problem.plain_g2(test).test(Queries.pairs(pairs[:, 0], pairs[:, 1]))
     information = outcomes.g2 / (2 * np.maximum(outcomes.n, 1))
     complete = np.logical_and(*~data.drops_rows[columns[pairs.T]])
-    needed = np.where(complete, 1 - 1e-9, _NEARLY_ALL)[:, None] * data.entropies()[columns[pairs]]
+    needed = np.where(complete, 1 - 1e-9, _NEARLY_ALL)[:, None] * data.entropies[columns[pairs]]
     functions = set()
     for i, side in np.argwhere(information[:, None] >= needed).tolist():
         a, b = pairs[i, side].item(), pairs[i, 1 - side].item()

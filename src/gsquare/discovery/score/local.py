@@ -11,14 +11,25 @@ _FREE_COLUMNS = 100  # With more, a parent costs more, as there are more to pick
 
 
 class Effort(NamedTuple):
-    """How hard the search over orders tries. More of any finds better graphs, more slowly."""
+    """How hard the search over orders tries. More effort finds better graphs, more slowly.
 
-    most_candidates: int  # A node's possible parents: those that score best by themselves, ...
-    least_gain: float  # ... and better than this.
-    hopeless: float  # A parent that loses this much in one family is not tried in larger ones.
-    n_sweeps: int  # Of annealing, in which ...
-    most_parents: int  # ... families stay this small.
-    restart_nodes: int  # A small search is repeated until it has placed this many nodes.
+    Attributes:
+        most_candidates: A node's possible parents are this many, those that score best alone.
+        least_gain: A possible parent must score more than this alone.
+        screened: Whether candidates that a third node accounts for sit out most of the search.
+        hopeless: A parent that changes one family's score by less is not tried in larger ones.
+        n_sweeps: How many times the annealing moves each node.
+        most_parents: The size of a family during the annealing. Families may grow after it.
+        restart_nodes: A small search is repeated until it has placed this many nodes.
+    """
+
+    most_candidates: int
+    least_gain: float
+    screened: bool
+    hopeless: float
+    n_sweeps: int
+    most_parents: int
+    restart_nodes: int
 
 
 class LocalScore(Protocol):

@@ -35,7 +35,15 @@ _COST_OF_A_CURVE, _LEAST_BEND = 2.0, 0.002
 class RegressionScore(LocalScore):
     """An unordered column enters as the indicators of its levels (Andrews et al. 2019)."""
 
-    effort = Effort(MAX_CANDIDATES, -math.inf, -math.inf, 16, MAX_CANDIDATES, 96)
+    effort = Effort(
+        most_candidates=MAX_CANDIDATES,
+        least_gain=-math.inf,
+        screened=False,
+        hopeless=-math.inf,
+        n_sweeps=16,
+        most_parents=MAX_CANDIDATES,
+        restart_nodes=96,
+    )
 
     def __init__(self, problem: Problem, source: Measurements, usable: Flags, n: float = 0) -> None:
         """`n` is the effective number of rows, if that is not their total weight."""
@@ -46,10 +54,8 @@ class RegressionScore(LocalScore):
             cost_of_a_parent(problem) + _COST_OF_A_DOF + max(math.log(n / _BIC_FROM), 0) / 2
         )
         curve_cost, curved = _COST_OF_A_CURVE + _LEAST_BEND * n, np.zeros((size, size), np.bool_)
-        costs, spans = (
-            (parent_cost, _COST_OF_A_DOF, curve_cost),
-            np.array([first[:-1], curve, first[1:]]),
-        )
+        costs = parent_cost, _COST_OF_A_DOF, curve_cost
+        spans = np.array([first[:-1], curve, first[1:]])
         scratch = np.empty((MOST_TERMS, MOST_TERMS)), np.empty(MOST_TERMS, np.int64)
         self.model = model = Regression(correlations, spans, curved, n, *costs, *scratch)
         if (curve < first[1:]).any():

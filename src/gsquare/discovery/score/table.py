@@ -1,23 +1,56 @@
 """The score of a node that has its own distribution for each combination of its parents."""
 
 import copy
+import functools
 import math
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from gsquare._jit import Floats, Ints
+from gsquare._jit import Floats, Indices, Ints, entry_point, kernel, specialise_once
+from gsquare._threads import for_each
 from gsquare.citest.discrete import CITest
-from gsquare.citest.engines.factory import make_evidence
-from gsquare.citest.queries import Queries
+from gsquare.counting.cache import NO_CACHE, Cache
+from gsquare.counting.cells import CellList, key_count, list_cells, thread_cell_list
+from gsquare.counting.counter import Counter
+from gsquare.counting.partitioned import PartitionedCounter
+from gsquare.counting.store import Scratch, Store, thread_scratch
 from gsquare.discovery.problem import Problem
+from gsquare.discovery.score.families import MAX_CANDIDATES
 from gsquare.discovery.score.gaussian import GRID, NO_MODEL
 from gsquare.discovery.score.local import Effort, LocalScore, cost_of_a_parent
 from gsquare.graph.knowledge import Flags
+from gsquare.inference.evidence import Terms, log_evidence, thread_terms
 
-_PAIRS_A_BATCH = 1 << 17
 _COST_OF_POOLING = 1.0  # In nats, since it is a second model to choose from.
-_MOST_SCALED = 2.0  # A family's evidence on some of the rows counts at most this many times.
+# A family with gaps has its evidence scaled up to the child's rows, by at most this. More would
+# keep edges to columns that are seldom observed, and false ones too.
+_MOST_SCALED = 2.0
+# What a parent adds if it makes a table too large to count. It is finite, since it may be required.
+_TOO_LARGE = -1e4
+_PAIRS_A_BATCH = 1 << 17  # Bounds the memory that a wide table's pairs take.
+_CACHED_FROM = 4000  # Rows. With fewer, storing a table takes longer than it ever saves.
+# A job is long enough to repay its call from Python, and short enough to share out evenly.
+_ROWS_A_JOB, _OVERHEAD_IN_ROWS = 300_000, 1000
+
+
+class _Rules(NamedTuple):
+    """What turns evidence into a score. The arrays have an entry for each column."""
+
+    kept: Ints
+    observed: Ints
+    parent_cost: float
+
+
+class _Batch(NamedTuple):
+    """The arguments and results of `LocalScore.gains`, and each node's column."""
+
+    columns: Ints
+    nodes: Ints
+    parents: Ints
+    sizes: Ints
+    whole: Floats
+    added: Floats
 
 
 class TableScore(LocalScore):
@@ -30,14 +63,18 @@ class TableScore(LocalScore):
     model = NO_MODEL
 
     def __init__(self, problem: Problem, test: CITest, usable: Flags) -> None:
-        self._data, self._size_limit = test.counter.data, test.counter.size_limit
-        self._evidence, self._columns = make_evidence(test.counter, test.options), problem.columns
-        self._usable, self._cost = usable, cost_of_a_parent(problem)
-        self._observed, self._gaps = self._data.observed_weights, self._data.drops_rows.any()
-        self._may_overflow = (self._data.kept.max() + 4) * (
-            self._data.n_rows + 4
-        ) > self._size_limit
-        self.effort = Effort(20, -self._cost, -self._cost - 1, 64, 4, 0)
+        self._counter, self._threads, self._usable = test.counter, test.options.threads, usable
+        data, cost = test.counter.data, cost_of_a_parent(problem)
+        self._columns, self._rules = problem.columns, _Rules(data.kept, data.observed_weights, cost)
+        self.effort = Effort(
+            most_candidates=20,
+            least_gain=-cost,  # Any evidence at all.
+            screened=True,
+            hopeless=-cost - _COST_OF_POOLING,  # No evidence, even when pooled.
+            n_sweeps=64,
+            most_parents=3,
+            restart_nodes=0,
+        )
 
     def among(self, nodes: Ints) -> Self:
         other = copy.copy(self)
@@ -46,10 +83,12 @@ class TableScore(LocalScore):
 
     def pair_gains(self, pairs: Flags | None = None) -> Floats:
         """The child is the one of lower entropy, which no order of the columns changes."""
-        entropies = self._data.entropies()[self._columns].astype(np.float32)
-        place = np.argsort(np.argsort(entropies, kind="stable"))
+        entropies = self._counter.data.entropies[self._columns].astype(np.float32)
+        place = entropies.argsort(kind="stable").argsort()
         wanted = (place[:, None] < place) & self._usable & self._usable[:, None]
-        children, parents = np.nonzero(wanted if pairs is None else wanted & pairs)
+        children, parents = divmod(
+            np.flatnonzero(wanted if pairs is None else wanted & pairs), len(place)
+        )
         gains = np.full(wanted.shape, -math.inf)
         for start in range(0, len(children), _PAIRS_A_BATCH):
             a, b = (each[start : start + _PAIRS_A_BATCH] for each in (parents, children))
@@ -57,36 +96,98 @@ class TableScore(LocalScore):
         return gains
 
     def gains(self, nodes: Ints, parents: Ints, sizes: Ints) -> tuple[Floats, Floats]:
-        nodes, parents = self._columns[nodes], self._columns[parents]
-        whole, added = np.full((2, len(nodes)), -math.inf)
-        asked = self._affordable(nodes, parents, sizes)
-        if len(rows := np.flatnonzero(asked & (sizes > 1))):
-            pooled = self._scaled(
-                Queries.nested(nodes[rows], parents[rows], sizes[rows]), nodes[rows]
-            )
-            added[rows] = pooled - self._cost - _COST_OF_POOLING
-            asked[rows] = pooled > 0  # What shows nothing when pooled will show even less whole.
-        if len(rows := np.flatnonzero(asked)):
-            joint = self._scaled(
-                Queries.joint(nodes[rows], parents[rows], sizes[rows]), nodes[rows]
-            )
-            whole[rows] = joint - self._cost * sizes[rows]
-        return whole, added
+        families = map(np.ascontiguousarray, (nodes, parents, sizes))
+        batch = _Batch(self._columns, *families, np.empty(len(nodes)), np.empty(len(nodes)))
+        if isinstance(counter := self._counter, Counter):
+            step = max(_ROWS_A_JOB // (counter.data.n_rows + _OVERHEAD_IN_ROWS), 8)
+            job = functools.partial(self._score_in_memory, counter, batch, step)
+            for_each(job, range(0, len(nodes), step), self._threads)
+        else:
+            self._score_in_parts(counter, batch)
+        return batch.whole, batch.added
 
-    def _affordable(self, nodes: Ints, parents: Ints, sizes: Ints) -> Flags:
-        if not self._may_overflow:
-            return np.ones(len(nodes), np.bool_)
-        levels, used = self._data.kept, np.arange(parents.shape[1]) < sizes[:, None]
-        combinations = levels[parents].prod(axis=1, dtype=np.float64, where=used)
-        cells = (levels[nodes] + 6) * (np.minimum(combinations, self._data.n_rows) + 6)
-        return np.asarray(cells < self._size_limit)
+    def _score_in_memory(self, counter: Counter, batch: _Batch, step: int, start: int) -> None:
+        cells = thread_cell_list(counter.data.n_rows)
+        cache = counter.cache if counter.data.n_rows >= _CACHED_FROM else NO_CACHE
+        memory = counter.store, cache, thread_scratch(), cells, thread_terms(len(cells.keys))
+        family = np.empty(MAX_CANDIDATES + 1, np.int64)
+        _score_rows(*memory, self._rules, batch, family, start, start + step)
 
-    def _scaled(self, queries: Queries, children: Ints) -> Floats:
-        outcomes = self._evidence.test(queries)
-        evidence = outcomes.statistic
-        if self._gaps:
-            # Each family has its own rows. Scaling up to the child's adds noise, which is deducted.
-            scale = np.clip(self._observed[children] / np.maximum(outcomes.n, 1), 1, _MOST_SCALED)
-            found = np.maximum(evidence, 0)
-            evidence = evidence + found * (scale - 1) - np.sqrt(2 * found * scale * (scale - 1))
-        return np.rint(evidence * GRID) / GRID
+    def _score_in_parts(self, counter: PartitionedCounter, batch: _Batch) -> None:
+        batch.whole[:], batch.added[:] = -math.inf, _TOO_LARGE
+        rules, families = self._rules, {}
+        for i, size in enumerate(batch.sizes):
+            family = batch.columns[[batch.nodes[i], *batch.parents[i, :size]]]
+            if key_count(rules.kept, family):
+                families[i] = family
+        places, columns = list(families), [family.tolist() for family in families.values()]
+        for at, (codes, counts) in counter.occurring_in_each(columns):
+            i, family = places[at], families[places[at]]
+            keys = np.ravel_multi_index(codes.T, rules.kept[family], order="F").astype(np.uint32)
+            memory = thread_cell_list(0).tally, thread_terms(len(keys))
+            batch.whole[i], batch.added[i] = _score_cells(keys, counts, family, rules, *memory)
+
+
+@specialise_once
+@entry_point
+def _score_rows(
+    store: Store,
+    cache: Cache,
+    scratch: Scratch,
+    cells: CellList,
+    terms: Terms,
+    rules: _Rules,
+    batch: _Batch,
+    family: Ints,
+    start: int,
+    stop: int,
+) -> None:
+    for i in range(start, min(stop, len(batch.nodes))):
+        columns = family[: batch.sizes[i] + 1]
+        columns[0] = batch.columns[batch.nodes[i]]
+        for k in range(batch.sizes[i]):
+            columns[k + 1] = batch.columns[batch.parents[i, k]]
+        scores = -math.inf, _TOO_LARGE
+        if key_count(rules.kept, columns):
+            length = list_cells(store, cache, columns, scratch, cells)
+            scores = _family_scores(
+                cells.keys[:length], cells.counts, columns, rules, cells.tally, terms
+            )
+        batch.whole[i], batch.added[i] = scores
+
+
+@entry_point
+def _score_cells(
+    keys: Indices, counts: Ints, family: Ints, rules: _Rules, tally: Ints, terms: Terms
+) -> tuple[float, float]:
+    return _family_scores(keys, counts, family, rules, tally, terms)
+
+
+@kernel
+def _family_scores(
+    keys: Indices, counts: Ints, family: Ints, rules: _Rules, tally: Ints, terms: Terms
+) -> tuple[float, float]:
+    """The score as a whole table, and what the weakest parent adds if it is pooled.
+
+    `family` has the columns of the child and then of its parents, the weakest first.
+    """
+    n_levels, width, n_keys = (
+        rules.kept[family[0]],
+        rules.kept[family[1]],
+        key_count(rules.kept, family),
+    )
+    whole, pooled, n = log_evidence(keys, counts, n_levels, width, n_keys, tally, terms)
+    scale, cost = (
+        min(max(rules.observed[family[0]] / max(n, 1), 1.0), _MOST_SCALED),
+        rules.parent_cost,
+    )
+    return _scaled(whole, scale) - cost * (len(family) - 1), _scaled(
+        pooled, scale
+    ) - cost - _COST_OF_POOLING
+
+
+@kernel
+def _scaled(evidence: float, scale: float) -> float:
+    if evidence > 0:  # Scaling up adds noise, which is deducted.
+        evidence = evidence * scale - math.sqrt(2 * evidence * scale * (scale - 1))
+    return float(np.rint(evidence * GRID) / GRID)
