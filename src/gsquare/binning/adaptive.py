@@ -1,8 +1,8 @@
-"""Bins chosen for one query, so that a continuous conditioner is really conditioned on.
+"""Bins chosen for one query, so that binning a continuous conditioner creates no dependence.
 
-Any function of X and Z is independent of any function of Y and Z, given Z, if X and Y are. Coarse
-strata break the test only as far as *both* still vary with Z inside them. So each side has its
-trend taken out where it can, and strata are cut until what remains is too small to detect.
+If X and Y are independent given Z, so are any function of (X, Z) and any function of (Y, Z).
+Coarse strata bias the test only if *both* X and Y still vary with Z inside them. So the trend in Z
+is removed from each where possible, and strata are split until what remains is too small to detect.
 """
 
 from collections.abc import Sequence
@@ -16,16 +16,29 @@ from gsquare.binning.groups import midranks, quantiles, split_until
 from gsquare.binning.smoother import Smoother
 from gsquare.data.groups import combine, sums
 
-_TIED_SHARE = 0.01  # With more of the rows at one value, subtracting a trend would break ties.
-_FEWEST_TIED = 8
-_SPIKE = 3.0  # A tied value this many times as common as its neighbours is a category.
-_MOST_MODELLED = 6  # Categories of one column whose chances are fitted.
-_ROUNDS = 5
-_LOGISTIC_ROUNDS = 16
-_LARGEST_STRATUM = 1.3  # Times the square root of the rows.
-_MISFIT = 0.05  # The share of a side's variance assumed to follow Z unnoticed.
-_TOLERATED = 0.5  # What leftover trends may add to G², in about its standard deviations.
-_SMALLEST_SPLIT = 4
+# A value is heavily tied if it has this share of the rows, and at least this many. Subtracting a
+# trend would break such ties and put Z into the ranks. Lower limits leave more trends in place.
+_TIED_SHARE, _FEWEST_TIED = 0.01, 8
+# A tied value this many times as common as its neighbours is a point mass, and becomes a category.
+# A lower ratio would also catch rounded measurements, whose order would be lost.
+_SPIKE = 3.0
+_MOST_MODELLED = 6  # The commonest categories whose probabilities are fitted. Each costs a fit.
+# Iterations of the robust and the logistic regression. More converge further, at one fit each.
+_HUBER_ROUNDS, _LOGISTIC_ROUNDS = 5, 16
+_LOGISTIC_STEP = 5  # Newton's step where p(1 − p) is 0.2. Larger steps are faster, but overshoot.
+# Residuals are clipped at this multiple of this quantile of their size. Clipping less follows
+# sharp trends better, and resists outliers less.
+_HUBER_LIMIT, _HUBER_QUANTILE = 3, 0.8
+
+# These decide how finely strata are split. Finer strata leave less confounding, and cost power.
+_LARGEST_STRATUM = 1.3  # In rows, as a multiple of √n.
+_MISFIT = 0.05  # The share of X's or Y's variance assumed to depend on Z without being fitted.
+_TOLERATED = 0.5  # The bias allowed in G², roughly in null standard deviations.
+_SMALLEST_SPLIT = 4  # A stratum with fewer rows is not split.
+
+# The most bins of X or Y, with and without a continuous conditioner. More bins detect finer
+# patterns, and spend more degrees of freedom in every stratum.
+_MOST_BINS_SMOOTHED, _MOST_BINS = 3, 6
 
 
 class Variable(NamedTuple):
@@ -33,7 +46,7 @@ class Variable(NamedTuple):
 
     categories: Ints
     values: Floats | None = None
-    steps: Floats | None = None  # The rows' numbers, if they have too many ties to be detrended.
+    steps: Floats | None = None  # The numeric values, if they have too many ties to be detrended.
 
     def take(self, rows: Ints | slice) -> "Variable":
         values, steps = (None if part is None else part[rows] for part in (self.values, self.steps))
@@ -54,10 +67,10 @@ def measured(values: Floats, weights: Floats) -> Variable:
 
 
 class Side(NamedTuple):
-    """X or Y, seen against one Z."""
+    """X or Y after it has been regressed on one conditioning set."""
 
     variable: Variable  # With its trend taken out, where that is possible.
-    trends: Floats  # The ways in which it still varies with Z, in units of its noise.
+    trends: Floats  # Its remaining fitted trends in Z, in standard deviations of its noise.
 
     @property
     def nbytes(self) -> int:
@@ -65,7 +78,7 @@ class Side(NamedTuple):
 
 
 class Conditioning:
-    """The work on one conditioning set, which all of its tests share."""
+    """The strata and smoother of one conditioning set, which all of its tests share."""
 
     def __init__(self, given: Sequence[Variable], weights: Floats) -> None:
         self.weights, n = weights, weights.sum()
@@ -83,7 +96,7 @@ class Conditioning:
         totals = sums(variable.categories, self.weights)
         common = np.flatnonzero((totals > 0) & (totals >= np.sort(totals)[-_MOST_MODELLED:][0]))
         modelled = common[1:] if len(common) <= 2 else common[: 2 * _MOST_MODELLED]
-        trends = [self._chance(variable.categories == k, self._smooth) for k in modelled]
+        trends = [self._probability(variable.categories == k, self._smooth) for k in modelled]
         if variable.steps is not None:
             location, scale = _location_and_scale(variable.steps, self.weights, self._smooth)
             trends += [location / np.average(scale, weights=self.weights), np.log(scale)]
@@ -96,15 +109,15 @@ class Conditioning:
             variable = variable._replace(values=values)
         return Side(variable, np.array(trends).reshape(len(trends), len(self.weights)))
 
-    def _chance(self, event: np.ndarray, smooth: Smoother) -> Floats:
-        """The fitted chance of an event, on the scale at which its noise has variance 1."""
+    def _probability(self, event: np.ndarray, smooth: Smoother) -> Floats:
+        """An event's fitted probability, arcsine-transformed so that its noise has variance 1."""
         share = np.average(event, weights=self.weights)
         last = np.full(len(event), np.log(share / (1 - share)))
         log_odds = smooth(last + (event - share) / (share * (1 - share)) ** 0.5 * 2)
         # Logistic regression with one weight for all rows, so that the smoother can be reused.
         for turn in range(_LOGISTIC_ROUNDS):
             ahead = log_odds + (log_odds - last) * turn / (turn + 3)
-            last, log_odds = log_odds, smooth(ahead + 5 * (event - expit(ahead)))
+            last, log_odds = log_odds, smooth(ahead + _LOGISTIC_STEP * (event - expit(ahead)))
         return np.asarray(2 * np.arcsin(np.sqrt(expit(log_odds))))
 
     def strata(self, xs: Sequence[Side], ys: Sequence[Side]) -> Ints:
@@ -113,7 +126,7 @@ class Conditioning:
 
         def too_coarse(sizes: Floats, variances: Floats) -> np.ndarray:
             x, y = variances[:n_x].sum(axis=0), variances[n_x:].sum(axis=0)
-            # The strata's excesses add up, while their noise grows only as a square root.
+            # Bias in G² adds up over the strata, while its noise grows only as a square root.
             excess = sizes * (x * y + _MISFIT * (x + y)) * len(sizes) ** 0.5
             return np.asarray((excess > _TOLERATED) & (sizes >= _SMALLEST_SPLIT))
 
@@ -125,25 +138,29 @@ class Conditioning:
         return strata
 
     def bins(self, side: Side, strata: Ints, n_bins: int | None) -> Ints:
-        """Each row's bin by rank within its stratum, from 0; its category follows the last bin."""
+        """Each row's bin by rank within its stratum. Categories are numbered after the bins."""
         categories, values, _ = side.variable
         if values is None:
             return categories
         weights = self.weights * (categories == 0)
         sizes = np.maximum(sums(strata, weights), 1)[strata]
-        counts = n_bins or np.clip(np.round(sizes**0.25), 2, 3 if self._smooth else 6)
+        most = _MOST_BINS_SMOOTHED if self._smooth else _MOST_BINS
+        counts = n_bins or np.clip(np.round(sizes**0.25), 2, most)
         bins = (midranks(values, weights, strata) * counts / sizes).astype(np.int64)
         return np.where(categories, np.max(counts) + categories - 1, bins).astype(np.int64)
 
 
 def _location_and_scale(values: Floats, weights: Floats, smooth: Smoother) -> tuple[Floats, Floats]:
-    """Huber's regression, so that outliers cannot bend it; then one for the noise's size."""
+    """Fit the location by Huber's robust regression, then the scale from its residuals."""
     if not np.ptp(values):
         return values, np.ones(len(values))
     location = smooth(np.clip(values, *quantiles(values, weights, [0.01, 0.99])))
-    for turn in range(_ROUNDS):
+    for turn in range(_HUBER_ROUNDS):
         residuals = values - location
         if turn % 2 == 0:
-            typical = quantiles(abs(residuals), weights, [0.8])[0] + 1e-12 * np.ptp(values)
-        location = smooth(location + np.clip(residuals, -3 * typical, 3 * typical))
+            typical = quantiles(abs(residuals), weights, [_HUBER_QUANTILE])[0] + 1e-12 * np.ptp(
+                values
+            )
+        limit = _HUBER_LIMIT * typical
+        location = smooth(location + np.clip(residuals, -limit, limit))
     return location, np.exp(smooth(np.log(abs(values - location) + typical / 4)))

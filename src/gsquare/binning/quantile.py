@@ -34,7 +34,10 @@ def cut_points(values: Floats, weights: Ints, n_bins: int) -> Floats:
 
 
 def symmetric_cuts(values: Floats, totals: Ints, n_bins: int) -> Floats:
-    """Cuts that give the same bins if the column is reversed: a tie goes where most of it lies."""
+    """Cuts that give the same bins if the column's order is reversed.
+
+    Tied values that straddle a quantile go to the side that holds most of their weight.
+    """
     ends, turns = totals.cumsum(), np.arange(1, n_bins if len(values) else 0)
     bounds = totals.sum() * turns
     straddling = np.searchsorted(n_bins * ends, bounds, "right")

@@ -1,9 +1,8 @@
-"""Finds the tests that could not have seen a pair's dependence, whose large p shows nothing.
+"""Detects underpowered tests, whose large p-value is no evidence of independence.
 
-A test keeps some share of the pair's evidence. Its conditioners can lose the rest by dropping
-incomplete rows, by giving most rows a stratum of their own, or by leaving one end almost no
-variation. If the share is small, and even the pair's whole dependence could be missed with so
-little, the test is underpowered.
+Conditioning can discard much of the information about a pair (x, y): by dropping incomplete rows,
+by giving most rows a stratum of their own, or by nearly determining x or y. A test is underpowered
+if it keeps so small a share that it could miss even the pair's full marginal dependence.
 """
 
 import functools
@@ -29,17 +28,26 @@ from gsquare.data.dataset import Dataset
 from gsquare.data.groups import number, sums
 from gsquare.inference.calibrate import FULL_RESULT
 
-# The shares of the rows, and of an end's variation, below which a test is in doubt. Larger ones
-# save more true edges, and keep more false ones beside strong mediators.
+# A test is checked if it keeps less than these shares of the rows, or of x's or y's variation.
+# Larger shares save more true edges, and keep more false ones beside strong mediators.
 _FEW_ROWS, _LITTLE_VARIATION = 0.25, 0.05
-# Five bins overstate the variation left. Below this the values are read, which takes a sort.
+# Binning overstates the variation left, so below this share it is recomputed from the values. A
+# larger share finds more near-copies, and each check costs a sort.
 _LITTLE_BETWEEN_BINS = 0.5
-# An excess of G² that a test all but surely finds: this, and so many null standard deviations.
+# A test is almost sure to detect an excess of G² over ν of this constant plus this many null
+# standard deviations. Larger values count more tests as underpowered.
 _SURE_EXCESS, _SURE_DEVIATIONS = 20, 4
-_ROWS_A_DOF = 10  # With fewer, a table counts as sparse.
-_LOG_PLAIN = math.log(1e-10)  # A weaker dependence may be chance, which is not worth protecting.
-_LOG_ADDS = math.log(0.01)  # About the chance that two near-copies both lose a true edge.
-_LOG_LEAST_ALPHA = math.log(1e-4)  # A host's α is unknown. Smaller p-values are not checked.
+# With fewer rows per degree of freedom a table is sparse. A larger value keeps more edges.
+_ROWS_PER_DOF = 10
+# A pair's marginal p must be below this for any check but the loss of rows. A larger value would
+# protect weaker edges, and with them some that arose by chance.
+_LOG_CLEAR = math.log(1e-10)
+# The level of the tests in `_adds_to_both`: about the chance that two near-copies both lose a true
+# edge. A smaller level misses more mediators, and so keeps more false edges.
+_LOG_ADDS = math.log(0.01)
+# Another library's α is unknown, and is assumed to be at least this. Smaller p-values are not
+# checked, which saves time.
+_LOG_LEAST_ALPHA = math.log(1e-4)
 
 
 def reads_by_blocks(test: CITest) -> bool:
@@ -48,12 +56,13 @@ def reads_by_blocks(test: CITest) -> bool:
 
 
 class Power:
-    """Judges the tests of pairs of columns, by position, that found no dependence."""
+    """Checks the power of tests that found no dependence. Columns are given by position."""
 
     def __init__(self, test: CITest) -> None:
         self._test = test
         self._left: dict[tuple[int, int], float] = {}
-        self._loose: defaultdict[int, set[int]] = defaultdict(set)  # Known not to fix a column.
+        # For each column, the conditioners that are known not to determine it.
+        self._not_determining: defaultdict[int, set[int]] = defaultdict(set)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Power, (self._test,)
@@ -80,12 +89,16 @@ class Power:
         return np.array([name in binned for name in self._test.names], np.bool_)
 
     def for_host(self, x: int, y: int, z: Sequence[int], log_p: float, informative: int) -> float:
-        """ln p for another library's search: the pair's own, if this test was underpowered."""
+        """ln p for another library's search: the marginal ln p, if this test was underpowered."""
         if not z or log_p < _LOG_LEAST_ALPHA or not (few := self._few_rows):
             return log_p
-        if informative >= few and self._loose[x].issuperset(z) and self._loose[y].issuperset(z):
+        if (
+            informative >= few
+            and self._not_determining[x].issuperset(z)
+            and self._not_determining[y].issuperset(z)
+        ):
             return log_p
-        if informative >= few and not any(self._fixing(end, z) for end in (x, y)):
+        if informative >= few and not any(self._determining(end, z) for end in (x, y)):
             return log_p
         outcome = self._test.tester.test_one(((x,), (y,), z), _LOG_LEAST_ALPHA).records[0].copy()
         if not self._is_underpowered(x, y, z, outcome, redundant=True):
@@ -93,13 +106,16 @@ class Power:
         return min(log_p, self._test.tester.test_one(((x,), (y,), ())).log_p.item())
 
     def underpowered(self, queries: Queries, outcomes: Outcomes, redundant: bool = True) -> Ints:
-        """The places of such queries. Unless `redundant`, only a loss of rows counts."""
+        """The indices of the underpowered queries.
+
+        A conditioner that nearly determines x or y counts only if `redundant` is true.
+        """
         columns, sizes = queries.columns, queries.rows[:, :3]
         suspect = outcomes.n_informative < self._few_rows
         if redundant and self._few_rows and columns.shape[1] > 2:
             rows, places = np.nonzero(np.arange(columns.shape[1] - 2) < sizes[:, 2:])
             ends, given = columns[rows, :2].T.ravel(), np.tile(columns[rows, places + 2], 2)
-            suspect[np.tile(rows, 2)[self._may_fix(ends, given)]] = True
+            suspect[np.tile(rows, 2)[self._may_determine(ends, given)]] = True
         (chosen,) = np.nonzero(suspect & (sizes[:, 2] > 0) & (sizes[:, :2] == 1).all(axis=1))
         weak = [
             self._is_underpowered(x, y, z, outcome, redundant)
@@ -112,16 +128,16 @@ class Power:
     def _is_underpowered(
         self, x: int, y: int, z: Sequence[int], outcome: np.void, redundant: bool
     ) -> bool:
-        pair = self._test.tester.test_one(((x,), (y,), ()), _LOG_PLAIN).records[0].copy()
+        pair = self._test.tester.test_one(((x,), (y,), ()), _LOG_CLEAR).records[0].copy()
         needed = _SURE_EXCESS + _SURE_DEVIATIONS * math.sqrt(2 * outcome["dof"])
         n, informative = max(pair["n"], 1), outcome["n_informative"]
 
-        def too_little(share: float, doubtful: float) -> bool:
-            return bool(share < doubtful and share * (pair["g2"] - pair["dof"]) < needed)
+        def too_little(share: float, limit: float) -> bool:
+            return bool(share < limit and share * (pair["g2"] - pair["dof"]) < needed)
 
         if too_little(outcome["n"] / n, _FEW_ROWS):
             return True
-        if pair["log_p"] > _LOG_PLAIN:
+        if pair["log_p"] > _LOG_CLEAR:
             return False
         if outcome["n"] < n and too_little(self._variation_kept(x, y, z), _LITTLE_VARIATION):
             return True
@@ -130,18 +146,18 @@ class Power:
             return True
         if not redundant:
             return False
-        fixing = {
+        determining = {
             c
             for end in (x, y)
-            for c in self._fixing(end, z)
+            for c in self._determining(end, z)
             if few or too_little(self._left[end, c], _LITTLE_VARIATION)
         }
-        if fixing or (few and informative < _LITTLE_VARIATION * n):
-            return not self._adds_to_both(x, y, sorted(fixing or z), z)
+        if determining or (few and informative < _LITTLE_VARIATION * n):
+            return not self._adds_to_both(x, y, sorted(determining or z), z)
         return False
 
     def _variation_kept(self, x: int, y: int, z: Sequence[int]) -> float:
-        """The smaller share of an end's total entropy that lies in the rows where `z` is known."""
+        """The share of x's or y's total entropy, whichever is less, in rows where `z` is known."""
         data, shares = self._test.counter.data, [1.0]
         if not isinstance(data, Dataset):
             return 1.0
@@ -155,36 +171,37 @@ class Power:
         return min(shares)
 
     def _loses_rows(self, z: Sequence[int], used: int, n: int, informative: int) -> bool:
-        """Whether gaps or an identifier, and not a fixed end, are why few rows are informative."""
+        """Whether missing values or an identifier explain why so few rows are informative."""
         if used < n and not informative:  # As when only one group was asked a question.
             return True
         # Several conditioners also make tiny strata, but guarding those keeps false edges.
         n_strata = int(self._test.counter.data.kept[list(z)].max())
         return used - n_strata < _FEW_ROWS * n or used < n / 2
 
-    def _adds_to_both(self, x: int, y: int, fixing: list[int], z: Sequence[int]) -> bool:
-        """Whether `fixing` tells about each end what the other end does not, as a mediator does.
+    def _adds_to_both(self, x: int, y: int, determining: list[int], z: Sequence[int]) -> bool:
+        """Whether `determining` depends on each of x and y given the other, as a mediator does.
 
-        If not, the data support dropping its edge as much as the pair's, and both would be lost.
+        If not, the data support removing its edge as much as the x-y edge, and both would be lost.
         """
-        rest = [c for c in z if c not in fixing]
+        rest = [c for c in z if c not in determining]
         return all(
-            self._test.tester.test_one(((a,), fixing, [b, *rest]), _LOG_ADDS).log_p[0] < _LOG_ADDS
+            self._test.tester.test_one(((a,), determining, [b, *rest]), _LOG_ADDS).log_p[0]
+            < _LOG_ADDS
             for a, b in ((x, y), (y, x))
         )
 
     def _left_in_tables(self, ends: Ints, outcomes: Outcomes) -> Floats:
-        """The share of each end's entropy that its conditioner leaves."""
+        """The share of each column's entropy that is left given its conditioner."""
         information = outcomes.g2 / (2 * np.maximum(outcomes.n, 1))
         return np.asarray(1 - information / self._entropies[ends])
 
-    def _may_fix(self, ends: Ints, given: Ints) -> NDArray[np.bool_]:
+    def _may_determine(self, ends: Ints, given: Ints) -> NDArray[np.bool_]:
         left = self._left_in_tables(ends, self._g2.test(Queries.pairs(ends, given)))
         binned = self._continuous[ends] | self._continuous[given]
         return left < np.where(binned, _LITTLE_BETWEEN_BINS, _LITTLE_VARIATION)
 
-    def _fixing(self, end: int, z: Sequence[int]) -> list[int]:
-        """The conditioners that each leave `end` almost no variation."""
+    def _determining(self, end: int, z: Sequence[int]) -> list[int]:
+        """The conditioners that each nearly determine the column `end`."""
         for c in z:
             if (end, c) not in self._left:
                 outcomes = self._g2.test_one(((end,), (c,), ()))
@@ -194,7 +211,7 @@ class Power:
                     left = self._left_in_values(end, c, left)
                 self._left[end, c] = left
                 if left >= _LITTLE_VARIATION:
-                    self._loose[end].add(c)
+                    self._not_determining[end].add(c)
         return [c for c in z if self._left[end, c] < _LITTLE_VARIATION]
 
     def _left_in_values(self, end: int, given: int, between_bins: float) -> float:
@@ -230,7 +247,7 @@ class Power:
 
 
 def _quantiles(values: NDArray[np.floating], weights: Ints) -> Floats:
-    """Each value's mid-rank as a share, so that a change of scale is still a copy."""
+    """Each value's mid-rank as a share, so that a monotone transform counts as a copy."""
     levels = np.unique(values, return_inverse=True)[1]
     totals = np.bincount(levels, weights) / weights.sum()
     return np.asarray((np.cumsum(totals) - totals / 2)[levels])
@@ -242,10 +259,15 @@ def _entropy(groups: Ints, weights: Ints) -> float:
 
 
 class Powered(Tester):
-    """`tester`, whose column i is the test's `columns[i]`, with ln p = -∞ where underpowered.
+    """Wraps `tester` so that an underpowered test gives ln p = -∞, and so removes no edge.
 
-    Such a test separates nothing, and its group of queries goes on. Unless `redundant`, a
-    conditioner that leaves an end no variation does separate.
+    Args:
+        tester: The tester to wrap.
+        power: The power check.
+        columns: For each of the tester's columns, its position in `power`'s test.
+        log_alpha: Only tests with a larger ln p are checked.
+        redundant: Whether a conditioner that nearly determines x or y makes a test underpowered.
+        dense: Whether every test on a sparse table is underpowered too.
     """
 
     def __init__(
@@ -280,11 +302,9 @@ class Powered(Tester):
 
     def _discount(self, queries: Queries, outcomes: Outcomes, found: Ints) -> Ints:
         if len(found):
-            asked, answers = (
-                queries[found].renumbered(self._columns),
-                Outcomes(outcomes.records[found]),
-            )
-            weak = (answers.dof * _ROWS_A_DOF > answers.n) & self._dense
+            asked = queries[found].renumbered(self._columns)
+            answers = Outcomes(outcomes.records[found])
+            weak = (answers.dof * _ROWS_PER_DOF > answers.n) & self._dense
             weak[self._power.underpowered(asked, answers, self._redundant)] = True
             found = found[weak]
             outcomes.log_p[found] = -math.inf

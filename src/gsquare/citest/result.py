@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Adjustment = Literal["bh", "by", "holm", "bonferroni"]
-_NAMED_HITS = 10
-_SHOWN = 30
+_NAMED_HITS = 10  # Discoveries labelled on a Manhattan plot. More labels would overlap.
+_SHOWN = 30  # Rows in the repr of `Results`, which is about one screen.
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,7 +173,7 @@ class Results:
 
 
 def _derive(outcome: Any) -> dict[str, Any]:
-    """The numeric fields, from an outcome whose own are numbers or arrays."""
+    """The numeric fields of a result, from one outcome or from an array of them."""
     from scipy.special import ndtri_exp
 
     n, mean, variance = outcome["n"], outcome["null_mean"], outcome["null_var"]
@@ -191,7 +191,7 @@ def _derive(outcome: Any) -> dict[str, Any]:
 
 
 def result_from(outcomes: Outcomes) -> Result:
-    """The first outcome, in Python's own numbers."""
+    """The first outcome as a `Result`, with Python numbers in place of numpy's."""
     outcome = dict(zip(OUTCOME.names or (), outcomes.records.item(0), strict=True))
     derived = _derive(outcome)
     derived["z_cdf"] = float(derived["z_cdf"])

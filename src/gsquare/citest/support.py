@@ -1,4 +1,4 @@
-"""Degrees of freedom from what could occur, not from what did."""
+"""Degrees of freedom from the combinations of levels that are possible, observed or not."""
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -12,7 +12,7 @@ from gsquare._checks import suggest
 from gsquare.counting.tables import Tables
 from gsquare.data.dataset import Match
 
-MAX_DECLARED_CELLS = 2**24
+MAX_DECLARED_CELLS = 2**24  # Bounds time and memory: a query needs a byte for each combination.
 Rule = Mapping[Hashable, Any]
 
 

@@ -15,14 +15,14 @@ from gsquare._jit import Floats, Ints, entry_point, kernel, summing_kernel
 from gsquare.data.scales import N_KNOTS
 
 Singles = NDArray[np.float32]
-BLOCK_ROWS = 256  # A block's features stay in the processor's cache.
+BLOCK_ROWS = 256  # Larger blocks have less overhead per row, until they outgrow the CPU's cache.
 _PADDING = 8  # Keeps the features of one row from sharing a cache set.
 _TILE = 3  # 3 × 3 running sums and their operands fit the registers of any vector unit.
 
 # What a step computes from its operands a, b and c. Step 0 is always the constant.
 CONSTANT = 0
 VALUE = 1  # Column a, standardised; 0 where it is missing.
-LEVEL = 2  # Whether column a holds its mark number b.
+LEVEL = 2  # Whether column a equals its b-th mark: a level or point mass with an indicator.
 SPLINE = 3  # Of step a, a column's value: quadratic between its knots b and c, and linear beyond.
 LINK = 4  # The same for piece b of c equal pieces, where step a is any standardised feature.
 BOUNDED = 5  # Step a, bent smoothly so that it stays within ±2.
@@ -35,13 +35,16 @@ LINEAR = 10  # Model a, applied to the steps listed in `operands[b:c]`.
 # The entries of a column's `scale`.
 CENTRE, UNIT, N_LEVELS, FIRST_KNOT = range(4)
 FIRST_MARK = FIRST_KNOT + N_KNOTS
-_LINK_RANGE = 2.5  # In standard deviations.
+# A link's knots span ± this many standard deviations, which is 99% of a normal variable. A wider
+# range bends further into the tails, with coarser pieces in the middle.
+_LINK_RANGE = 2.5
+# A row costs about (outputs + _ROW_OVERHEAD)² operations, and a call does this many for each row
+# of a block: at most about 0.1 s. Ctrl-C is noticed between calls.
+_WORK_PER_CALL, _ROW_OVERHEAD = 1 << 23, 30
 
 
 class Rows(NamedTuple):
-    values: (
-        Singles  # A row for each column: measurements, or the numbers of levels. NaN is missing.
-    )
+    values: Singles  # A row for each column: measurements, or level numbers. NaN is missing.
     weights: Ints  # Empty if each row counts once.
 
 
@@ -58,8 +61,8 @@ class Inputs(NamedTuple):
     columns: Ints
     scales: Floats  # A row for each column.
     dropping: bool  # Whether any of them has missing values whose rows are left out.
-    coefficients: Floats  # A row for each model, ...
-    intercepts: Floats  # ... here with an entry for each stratum.
+    coefficients: Floats  # A row for each model, with an entry for each term.
+    intercepts: Floats  # A row for each model, with an entry for each stratum.
 
 
 class CrossProducts(NamedTuple):
@@ -78,8 +81,9 @@ def cross_products(rows: Rows, program: Program, inputs: Inputs) -> CrossProduct
     width = len(program.outputs)
     sums = CrossProducts(np.zeros((width, width)), np.zeros((inputs.intercepts.shape[1], width)))
     done, n_rows = 0, rows.values.shape[1]
-    while done < n_rows:  # In calls of at most about 0.1 s, between which Ctrl-C is noticed.
-        start, done = done, min(done + BLOCK_ROWS * (1 + (1 << 23) // (width + 30) ** 2), n_rows)
+    rows_per_call = BLOCK_ROWS * (1 + _WORK_PER_CALL // (width + _ROW_OVERHEAD) ** 2)
+    while done < n_rows:
+        start, done = done, min(done + rows_per_call, n_rows)
         _add_rows(rows, program, inputs, sums, _local.features, _local.strata, start, done)
     return sums
 

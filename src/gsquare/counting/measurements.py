@@ -19,8 +19,10 @@ from gsquare.data.stored.parts import SpillFile, make_parts
 from gsquare.data.table import Table
 
 Request = tuple[Program, Inputs]
-_MOST_MARKED_LEVELS = 256  # Time grows as the square of this.
-_FEWEST_IN_A_LEVEL = 3
+# An unordered column gets indicators for this many of its commonest levels, if each has enough
+# rows. Dependence through the other levels is missed, but time grows as the square of the number.
+_MOST_MARKED_LEVELS = 256
+_FEWEST_PER_LEVEL = 3
 
 
 class Shape(NamedTuple):
@@ -66,7 +68,7 @@ class Measurements:
         if column in self.scales:
             n_levels, (_, _, knots, marks) = 0, self.scales[column]
         elif not ordered:
-            rarest = np.sort(totals)[:-_MOST_MARKED_LEVELS].max(initial=_FEWEST_IN_A_LEVEL - 1)
+            rarest = np.sort(totals)[:-_MOST_MARKED_LEVELS].max(initial=_FEWEST_PER_LEVEL - 1)
             marks = numbers[totals > rarest].astype(np.float64)
         elif np.count_nonzero(totals) > 1:
             centre = np.average(numbers, weights=totals)
@@ -90,7 +92,7 @@ class Measurements:
         )
 
     def inputs(self, columns: Sequence[int], n_models: int, width: int, n_strata: int) -> Inputs:
-        """Inputs with room for so many models of `width` terms."""
+        """Inputs with room for `n_models` models of `width` terms."""
         variables = [self.variable(j) for j in columns]
         scales = np.empty((len(columns), max(len(variable.scale) for variable in variables)))
         for row, variable in zip(scales, variables, strict=True):
@@ -178,7 +180,7 @@ class _Part:
             self._open = spill.put(Rows(values, weights))
 
     def __sizeof__(self) -> int:
-        return self._bytes  # Dask weighs this before it moves or spills a part.
+        return self._bytes  # Dask uses this to decide whether to move or spill a part.
 
     def sums(self, requests: Sequence[Request]) -> list[CrossProducts]:
         rows = self._open()

@@ -8,7 +8,7 @@ from gsquare.inference.calibrate import POOLED, TABLE, TREND
 
 # Fitted to the joint tails of nested χ² variables, and rounded towards less overlap.
 _DECAY, _DECAY_WITH_DOF = 0.5, 0.13
-_LOG_LINEAR = -30.0  # Below this, 1 − p rounds too coarsely, and the chances simply add.
+_LOG_LINEAR = -30.0  # Below this, 1 − p rounds too coarsely, so the probabilities are added.
 
 
 class Component(NamedTuple):
@@ -19,9 +19,9 @@ class Component(NamedTuple):
 
 @kernel
 def combine(table: Component, trend: Component, pooled: Component) -> tuple[float, int]:
-    """ln of the null chance that the least p / weight is this small; and which component has it.
+    """ln p for the smallest p / weight among the components, and which component has it.
 
-    With weights that sum to 1 or less, the result is never above that least ratio.
+    With weights that sum to 1 or less, the result is never above that smallest ratio.
     """
     parts = table, trend, pooled
     by_table, by_trend, by_pooled = _log_ratio(table), _log_ratio(trend), _log_ratio(pooled)
@@ -36,7 +36,7 @@ def combine(table: Component, trend: Component, pooled: Component) -> tuple[floa
         own = parts[k]
         if level * own.weight >= 1:
             return 0.0, best
-        fresh = 1.0  # The share of its rejections that no heavier component makes.
+        fresh = 1.0  # The share of its rejections that no component of larger weight makes.
         for j in range(len(parts)):
             if own.weight > 0 and (parts[j].weight, k) > (own.weight, j):
                 fresh = min(fresh, _unshared(own, parts[j], decay))

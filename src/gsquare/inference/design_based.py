@@ -8,8 +8,11 @@ from scipy.special import fdtrc
 
 from gsquare._jit import Floats, Ints
 
-_TOLERANCE, _LEAST_P = 1e-9, 1e-300
-_MOST_SPENT = 0.5  # The largest share of the effective rows that fitting is taken to have used.
+_TOLERANCE = 1e-9  # A smaller relative variance is rounding error.
+_LEAST_P = 1e-300  # Keeps ln p finite where the F tail underflows.
+# The variance is divided by 1 − (parameters / effective rows). That share is capped here, so the
+# correction is at most twofold. A higher cap is more conservative with many parameters.
+_MOST_SPENT = 0.5
 
 
 class Clusters:
@@ -17,8 +20,10 @@ class Clusters:
 
     def __init__(self, weights: Floats, starts: Ints) -> None:
         self.weights, self._starts = weights, starts
-        self.own = self.totals(weights * weights)  # Sums over a cluster's rows, ...
-        self.shared = np.maximum(self.totals(weights) ** 2 - self.own, 0)  # ... and its pairs.
+        # For each cluster, the sum of its rows' squared weights.
+        self.own = self.totals(weights * weights)
+        # For each cluster, the sum of the products of weights over its pairs of different rows.
+        self.shared = np.maximum(self.totals(weights) ** 2 - self.own, 0)
         self.count = int(np.count_nonzero(self.own))
 
     def totals(self, values: Floats) -> Floats:
@@ -35,7 +40,7 @@ class Clusters:
         return min(max(float(within / (pairs * len(terms))), 0.0), 1.0)
 
     def variances(self, correlation: float) -> Floats:
-        """Each cluster's part in the variance of a weighted mean of values so correlated."""
+        """Each cluster's contribution to a weighted mean's variance, at this correlation."""
         return self.own + correlation * self.shared
 
 
@@ -43,8 +48,8 @@ class Score(NamedTuple):
     log_p: float
     statistic: float  # On the scale of χ² with `dof`.
     dof: int
-    correlations: float  # The sum of the squared canonical correlations, ...
-    expected: float  # ... and its mean under the null.
+    correlations: float  # The sum of the squared canonical correlations.
+    expected: float  # The mean of that sum under the null.
     sign: int
 
 
@@ -62,7 +67,7 @@ def score_test(x: Floats, y: Floats, clusters: Clusters, n_fitted: int) -> Score
     scores = totals.sum(axis=1)
     spread = totals @ totals.T - np.outer(scores, scores) / count
     observed = np.trace(spread) * count / (count - 1)
-    # Rare events often leave the observed variance too small. Independence implies this one.
+    # Rare events often make the observed variance too small, so the null variance is a floor.
     parts = clusters.variances(clusters.correlation(x) * clusters.correlation(y))
     spent = min((n_fitted - 1) * parts.sum(), _MOST_SPENT)
     expected = max(observed, dof * parts.sum()) / (1 - spent)

@@ -9,6 +9,7 @@ from gsquare.counting.cache import copy
 from gsquare.inference.hypergeometric import WINDOW, cell_variance, likely_counts
 from gsquare.inference.statistic import cell_term, log_expectation
 
+# A stratum with more degrees of freedom is not enumerated. The scratch space grows with this.
 MAX_FREE_CELLS = 40
 VALUE, MASS = range(2)
 _ROWS, _COLUMNS, _ROWS_LEFT, _COLUMNS_LEFT = range(4)  # Of `Walk.margins`.
@@ -83,7 +84,7 @@ def list_outcomes(
     walk: Walk,
     atoms: Floats,
 ) -> tuple[int, int]:
-    """Fill `atoms` for the loaded margins; return how many, and the steps taken.
+    """List the loaded table's (value, mass) `atoms`; return their number and the steps taken.
 
     Atom 0 holds every table whose statistic reaches `ceiling`. A cell whose variance is at least
     `smooth` is held at its expectation. No atoms are returned if the `budget` of steps runs out.
@@ -123,7 +124,7 @@ def list_outcomes(
 
 @kernel
 def _try_next(counts: Ints, rows_left: Ints, columns_left: Ints) -> bool:
-    """Take the first cell's last count back out of the table; put the next in, if there is one."""
+    """Undo a cell's previous count in the margins and apply its next; False if there is none."""
     first, step, tried = counts[_FIRST], counts[_STEP], counts[_TRIED]
     done = tried == counts[_LENGTH]
     change = first if tried == 0 else step
@@ -141,7 +142,7 @@ def _try_next(counts: Ints, rows_left: Ints, columns_left: Ints) -> bool:
 def _settled_terms(
     walk: Walk, i: int, j: int, height: int, width: int, count: int, pearson: bool
 ) -> float:
-    """The terms of cell (i, j), and of those that it settles in the last row and column."""
+    """The statistic's terms for cell (i, j) and the last-row and last-column cells it fixes."""
     total = 0.0
     for corner in range(4):
         below, beside = corner >> 1, corner & 1
@@ -158,7 +159,7 @@ def _settled_terms(
 def _open_cell(
     row: int, columns: Ints, held: bool, negligible: float, counts: Ints, weights: Floats
 ) -> float:
-    """List the counts that `columns[0]` can take of what is left of a row; return their weight."""
+    """List the next cell's likely counts, given the margins left; return their total weight."""
     pool = 0
     for column in columns:
         pool += column

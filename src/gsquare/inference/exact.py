@@ -1,6 +1,6 @@
-"""The tail of a lumpy null: enumerate each stratum's outcomes and convolve them.
+"""Exact tails of discrete null distributions, by enumerating each stratum and convolving.
 
-What is too rich to enumerate is nearly continuous, and enters as one gamma term.
+Cells with too many outcomes to enumerate are nearly continuous, and enter as one gamma term.
 """
 
 import math
@@ -21,22 +21,28 @@ from gsquare.inference.enumeration import (
 from gsquare.inference.shape import free_cumulants
 from gsquare.inference.tails import log_shifted_gamma_tail
 
+# Beyond any of these limits the exact tail is abandoned, and the caller approximates it. Higher
+# limits make more p-values exact, and the slowest tests slower.
 MAX_STRATA = 256
 MAX_STEPS = 20_000
-TIE = 1e-9  # Statistics this close, relative to their size, count as equal.
 _MAX_ATOMS = 8192
-_UNMERGED = 4096  # Up to this many sums are kept apart, and so are exact.
+
+TIE = 1e-9  # Statistics this close, relative to their size, count as equal.
+
+# Up to this many partial sums are kept exactly. Beyond that, close sums are merged into buckets.
+# More of either gives a more accurate tail, at a proportional cost in each convolution.
+_UNMERGED = 4096
 _BUCKETS = 192
-_COARSE_BUCKETS = 48
+_COARSE_BUCKETS = 48  # Fewer are needed when a gamma term smooths the sum.
 _KEY, _AT, _FIRST_ATOM, _END_ATOM = range(4)  # Of a stratum's `Convolution.spans`.
 
 
 class Convolution(NamedTuple):
-    """Scratch for laws, each a list of (value, mass) atoms."""
+    """Scratch space for distributions, each a list of (value, mass) atoms."""
 
-    atoms: Floats  # The laws of all the strata.
+    atoms: Floats  # The distributions of all the strata.
     spans: Ints  # For each stratum: sort key, place in the strata, first atom, end of atoms.
-    laws: Floats  # The law of the sum so far, and the next one.
+    laws: Floats  # The distribution of the sum so far, and room for the next one.
 
 
 def new_convolution() -> Convolution:
@@ -69,7 +75,7 @@ def log_exact_tail(
         )
         if n_atoms == 0 or used + n_atoms == _MAX_ATOMS:
             return math.nan
-        # Only what a stratum adds to its least value can bring the sum to the target.
+        # Subtract the stratum's minimum from its values and the target, so buckets are narrower.
         least = target
         for i in range(n_atoms):
             least = min(least, atoms[i, VALUE])
@@ -128,7 +134,7 @@ def _scramble(totals: Ints) -> int:
 def _add_strata(
     work: Convolution, n_strata: int, target: float, coarse: bool
 ) -> tuple[Floats, float, float]:
-    """The law of the sum below `target`, the mass beyond, and how far merging can move a tie."""
+    """The sum's atoms below `target`, the mass beyond, and how far merging can move a value."""
     law, next_law = work.laws[0], work.laws[1]
     law[0, VALUE], law[0, MASS] = 0.0, 1.0
     size, tail, blur = 1, 0.0, 0.0

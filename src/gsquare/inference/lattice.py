@@ -1,7 +1,9 @@
-"""Nulls that are counts of rare events, each of which adds about the same step to the statistic.
+"""Continuity corrections for null distributions that lie close to a lattice.
 
-They can have too many tables to enumerate and yet few values. A continuous law then misses the
-mass at the observed value, unless it is read half a step lower.
+If the statistic counts rare events, each adding about the same step, it can have too many tables
+to enumerate and yet few values. A continuous approximation then misses the mass at the observed
+value, unless it is evaluated half a step lower. Other cells *smear* the lattice, which is measured
+as −ln |their characteristic function| at its frequency.
 """
 
 import math
@@ -12,9 +14,9 @@ from gsquare.inference.hypergeometric import smallest_corner
 from gsquare.inference.statistic import least, log_count
 
 COLLISION_STEP = 4 * math.log(2)  # What G² gains when two lone rows come to share a cell.
-SMEARED = 2.5  # From this much smearing on, no lattice is left.
+SMEARED = 2.5  # At this smearing the lattice's amplitude is e^-2.5, or 8%, and is ignored.
 SMEAR_A_TRIPLE = 1.7  # 1 − cos(2π 6 ln 3 / COLLISION_STEP)
-_RARE = 0.5
+_RARE = 0.5  # A cell that expects less is rare: its first count moves it further from expectation.
 
 
 @kernel
@@ -32,7 +34,7 @@ def collisions(strata: Ints) -> tuple[float, float]:
 
 @kernel
 def _tuples(totals: Ints) -> tuple[float, float]:
-    """The ordered pairs and triples of rows that share a line."""
+    """The ordered pairs and triples of rows that share a level."""
     pairs = triples = 0.0
     for total in totals:
         pairs += total * (total - 1.0)
@@ -67,7 +69,7 @@ def half_step(step: float, smearing: float) -> float:
 
 @kernel
 def _step(n: int, row: int, column: int, pearson: bool) -> float:
-    """How far a 2×2 table's statistic moves with its smallest cell's first count, if rare."""
+    """The change in a 2×2 statistic as its smallest cell goes from 0 to 1; 0 unless it is rare."""
     row, column, _, _ = smallest_corner(n, row, column)
     expected = row * float(column) / n
     if expected >= _RARE:

@@ -15,12 +15,15 @@ from gsquare.inference.exact import TIE
 from gsquare.inference.hypergeometric import cell_variance, smallest_corner
 from gsquare.inference.statistic import cell_term, log_count, log_expectation
 
-_TABULATED = 4096
+_TABULATED = 4096  # Log-factorials kept in a table. A larger one saves logarithms, and uses cache.
 _LOG_FACTORIALS = np.array([math.lgamma(k + 1) for k in range(_TABULATED)])
-_MOST_INVERTED = 16.0  # Up to this mean, walking up the law from zero is the quickest draw.
-_SHUFFLED_A_CELL = 6  # With no more rows than this, dealing them beats drawing each cell.
-_FIRST_BATCH = 64
-_DRAWS_A_BATCH = 1 << 20  # Python gets a turn between batches, so that Ctrl-C works.
+# Up to this mean, a hypergeometric count is drawn by inversion, whose time grows with the mean.
+# Above it, the ratio-of-uniforms method takes a constant but longer time for each attempt.
+_MOST_INVERTED = 16.0
+# Up to this many rows per cell, shuffling the rows is faster than drawing each cell's count.
+_SHUFFLED_PER_CELL = 6
+_FIRST_BATCH = 64  # Batches double from here. Smaller ones stop early sooner, but take more calls.
+_DRAWS_PER_BATCH = 1 << 20  # Ctrl-C is noticed between batches. Smaller ones take more calls.
 
 
 @dataclass(frozen=True, init=False)
@@ -54,11 +57,11 @@ class Permutation:
 
     def pvalue(self, strata: Ints, observed: float, pearson: bool) -> float:
         margins = _canonical_margins(strata)
-        # Seeded by the margins alone, so neither threads nor the order of anything matters.
+        # Seeded from the margins, so p does not depend on threads or on row, level or query order.
         generator = np.random.default_rng([self.rng, *margins.tolist()])
         state = generator.integers(2**64, size=1, dtype=np.uint64)
-        spare = np.empty(_SHUFFLED_A_CELL * len(strata), np.int64)
-        largest_batch = max(1, _DRAWS_A_BATCH // len(strata))
+        spare = np.empty(_SHUFFLED_PER_CELL * len(strata), np.int64)
+        largest_batch = max(1, _DRAWS_PER_BATCH // len(strata))
         made = extreme = 0
         while made < self.n_resamples:
             stop_if_cancelled()
@@ -95,7 +98,7 @@ def _draw_statistics(
             n += row
         for _ in range(copies):
             for i in range(len(statistics)):
-                if n <= _SHUFFLED_A_CELL * height * width:
+                if n <= _SHUFFLED_PER_CELL * height * width:
                     statistics[i] += _deal_table(n, rows, columns, pearson, state, spare)
                 else:
                     statistics[i] += _draw_table(n, rows, columns, pearson, state, spare)
@@ -105,7 +108,7 @@ def _draw_statistics(
 def _deal_table(
     n: int, rows: Ints, columns: Ints, pearson: bool, state: Words, spare: Ints
 ) -> float:
-    """Deal a sparse table's rows out of a shuffled deck of its columns; return its statistic."""
+    """Draw a sparse table by shuffling the observations' column labels; return its statistic."""
     deck, counts, dealt = spare[:n], spare[n:], 0
     for j in range(len(columns)):
         counts[j] = 0
@@ -131,7 +134,7 @@ def _deal_table(
 def _draw_table(
     n: int, rows: Ints, columns: Ints, pearson: bool, state: Words, left: Ints
 ) -> float:
-    """Draw a table a cell at a time, each from its law given the earlier; return its statistic."""
+    """Draw each cell's count given the earlier cells (Patefield's method); return the statistic."""
     for j in range(len(columns)):
         left[j] = columns[j]
     statistic, unplaced = 0.0, n

@@ -1,4 +1,4 @@
-"""Cheap readings of a null law's shape: how lumpy it is, and how heavy its tail.
+"""Cheap estimates of a null distribution's shape: how discrete it is, and how heavy its tail.
 
 Both look at a stratum's *free* cells, those outside its largest row and largest column, each as
 the corner of the 2×2 table that merges the other rows and the other columns.
@@ -12,7 +12,10 @@ from gsquare.inference.hypergeometric import cell_variance, fourfold_cumulants
 from gsquare.inference.lattice import SMEARED, smear
 from gsquare.inference.margins import REPEATS, TOTAL, claim_lines, pool_lines, tally_lines
 
-_CHI2_LIKE = 12.0  # From this variance on, a 2×2 table's cumulants are taken to be χ²'s.
+# From this cell variance on, a 2×2 table's cumulants are taken to be those of χ². A higher limit
+# is more accurate, but sums over more counts.
+_CHI2_LIKE = 12.0
+_NEGLIGIBLE = 1e-6  # Less likely counts are left out of those sums, with the same trade.
 
 
 @kernel
@@ -39,7 +42,7 @@ def count_outcomes(strata: Ints, smooth: float, enough: float) -> tuple[float, i
                 if i != top_row and j != top_column:
                     variance = cell_variance(n, rows[i], columns[j])
                     n_smooth += variance >= smooth
-                    # A normal law has about sqrt(2πe * variance) likely values.
+                    # A normal variable has about sqrt(2πe * variance) likely values; 2πe ≈ 17.
                     squared *= 1.0 if variance >= smooth else 1 + 17 * variance
     return math.sqrt(squared), n_smooth
 
@@ -56,7 +59,7 @@ def free_cumulants(
 ) -> tuple[float, float, float, float]:
     """The 2×2 cumulants, summed over the free cells with at least this variance.
 
-    Last comes how far those cells smear a lattice with this `step`, unless it is 0.
+    The fourth value is how far those cells smear a lattice with this `step`, if that is not 0.
     """
     mean = second = third = 0.0
     smearing = 0.0 if step else SMEARED
@@ -76,7 +79,9 @@ def free_cumulants(
                     continue
                 cumulants = (1.0, 2.0, 8.0)
                 if variance < _CHI2_LIKE:
-                    cumulants = fourfold_cumulants(n, rows[i], column, pearson, 1e-6, weights, memo)
+                    cumulants = fourfold_cumulants(
+                        n, rows[i], column, pearson, _NEGLIGIBLE, weights, memo
+                    )
                 mean += cells * cumulants[0]
                 second += cells * cumulants[1]
                 third += cells * cumulants[2]

@@ -36,7 +36,7 @@ class AdaptiveTester(Tester):
         self._data, self._fixed, self._n_bins = data, fixed, n_bins
         self._weights = data.row_weights().astype(np.float64)
         self._measured = {j: measured(column, self._weights) for j, column in values.items()}
-        # Splits choose among conditioners in an order that follows their values, not their places.
+        # Conditioners are sorted by their values, so column order cannot decide a tied split.
         self._sort_keys = {
             j: [
                 np.float32(np.average(np.arctan(v.values) ** k, weights=self._weights))
@@ -61,15 +61,18 @@ class AdaptiveTester(Tester):
         return outcomes
 
     def binned(self, query: Query) -> tuple[Dataset, Query] | None:
-        """The query's own bins and strata, and the query as it reads there; None if it has none."""
+        """The data binned for this query, and the query in its columns.
+
+        None if the query has no continuous column or no complete row.
+        """
         data, (x, y, z) = self._data, query
-        gappy = tuple(sorted(j for j in (*x, *y, *z) if data.kept[j] < data.sizes[j]))
-        rows = self._complete_rows(gappy)
+        incomplete = tuple(sorted(j for j in (*x, *y, *z) if data.kept[j] < data.sizes[j]))
+        rows = self._complete_rows(incomplete)
         if self._measured.keys().isdisjoint((*x, *y, *z)) or not len(self._weights[rows]):
             return None
         given = tuple(sorted(z, key=lambda j: (self._sort_keys.get(j, []), j)))
-        conditioning = self._conditioning(given, gappy)
-        xs, ys = ([self._side(j, given, gappy, conditioning) for j in part] for part in (x, y))
+        conditioning = self._conditioning(given, incomplete)
+        xs, ys = ([self._side(j, given, incomplete, conditioning) for j in part] for part in (x, y))
         strata = conditioning.strata(xs, ys)
         columns = []
         for j, side in zip((*x, *y), xs + ys, strict=True):
@@ -85,8 +88,8 @@ class AdaptiveTester(Tester):
         places = range(len(columns))
         return Dataset(table), (places[: len(x)], places[len(x) : -1], places[-1:])
 
-    def _complete_rows(self, gappy: Sequence[int]) -> Ints | slice:
-        present = [self._data.column(j).codes != MISSING for j in gappy]
+    def _complete_rows(self, incomplete: Sequence[int]) -> Ints | slice:
+        present = [self._data.column(j).codes != MISSING for j in incomplete]
         used = np.all([self._weights > 0, *present], axis=0)
         return slice(None) if used.all() else np.flatnonzero(used)
 
@@ -95,18 +98,18 @@ class AdaptiveTester(Tester):
             return self._measured[column]
         data = self._data
         codes, levels = data.codes(column).astype(np.int64), data.levels(column)
-        # Numbered levels are often a rounded measurement, whose trend says more than their chances.
+        # Numeric levels are often a rounded measurement, so the trend of their values is fitted.
         numbers = as_floats([level or 0 for level in levels])
         ordered = numbers is not None and len(levels) > 2 and np.isfinite(numbers).all()
         return Variable(
             codes + 1, None, numbers[codes] if numbers is not None and ordered else None
         )
 
-    def _condition(self, given: tuple[int, ...], gappy: tuple[int, ...]) -> Conditioning:
-        rows = self._complete_rows(gappy)
+    def _condition(self, given: tuple[int, ...], incomplete: tuple[int, ...]) -> Conditioning:
+        rows = self._complete_rows(incomplete)
         return Conditioning([self._variable(j).take(rows) for j in given], self._weights[rows])
 
     def _fit_side(
-        self, column: int, _given: Hashable, gappy: tuple[int, ...], conditioning: Conditioning
+        self, column: int, _given: Hashable, incomplete: tuple[int, ...], conditioning: Conditioning
     ) -> Side:
-        return conditioning.side(self._variable(column).take(self._complete_rows(gappy)))
+        return conditioning.side(self._variable(column).take(self._complete_rows(incomplete)))

@@ -1,4 +1,4 @@
-"""Tests on a wide stored table, reading only the columns that each few of them need."""
+"""Tests on a wide stored table, reading only the columns that each batch of queries needs."""
 
 import functools
 from collections.abc import Iterator

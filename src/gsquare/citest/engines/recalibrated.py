@@ -14,7 +14,7 @@ from gsquare.inference.permutation import Permutation
 
 
 class DeclaredDofTester(Tester):
-    wave_growth = 3
+    wave_growth = 3  # Faster growth makes fewer batches, but runs more tests that are not needed.
 
     def __init__(self, chi2: Tester, declared_dof: DeclaredDof) -> None:
         self._chi2, self._declared_dof = chi2, declared_dof

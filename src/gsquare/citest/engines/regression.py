@@ -19,19 +19,21 @@ from gsquare.inference.regression import design
 from gsquare.inference.regression.design import LAST_ROUND, MOST_FEATURES, design_for
 
 Rounds = Generator[Request, CrossProducts, None]
-MAX_STRATA = 1 << 18
-_ROWS_A_STRATUM = (
-    10  # With fewer, ordered conditioners are fitted as curves, which costs less power.
-)
-_QUERIES_A_PASS = 256
-_ROWS_WORTH_THREADS = 2000
-
-# Shares of α for the table, trend and pooled components, by what serves as the table.
+MAX_STRATA = 1 << 18  # Bounds memory, since every stratum has a sum for each feature.
+# With fewer rows per stratum, ordered conditioners are fitted as curves. Strata remove confounding
+# exactly, but each costs a degree of freedom.
+_ROWS_PER_STRATUM = 10
+_QUERIES_PER_PASS = 256  # More queries share each pass over the rows, and hold more sums in memory.
+_ROWS_WORTH_THREADS = 2000  # Threads help only with the sums over rows, which release the GIL.
+# Shares of α for the table, trend and pooled components. A larger share gives a component more
+# power, at the others' expense. With a continuous conditioner there is no table, and the test of
+# effect modification takes its place.
 _WITH_TABLE, _WITH_MODIFIERS = (0.43, 0.5, 0.07), (0.1, 0.78, 0.12)
 _LOG_TABLE_SHARE = math.log(_WITH_TABLE[TABLE])
-# A more flexible round runs if the misfit could move a score by this much, and p is in doubt.
+# A more flexible round runs if misfit could move a score by this many standard deviations, and p
+# is between these limits. A lower threshold or wider limits remove more bias, and take more passes.
 _HARMLESS_MISFIT = 0.15
-_LOG_PLAINLY_LARGE, _LOG_PLAINLY_SMALL = math.log(0.1), math.log(1e-8)
+_LOG_CLEARLY_LARGE, _LOG_CLEARLY_SMALL = math.log(0.1), math.log(1e-8)
 
 
 class RegressionTester(Tester):
@@ -58,8 +60,8 @@ class RegressionTester(Tester):
         outcomes, chosen = Outcomes.unknown(len(queries)), np.flatnonzero(mixed)
         if len(chosen) < len(queries):
             outcomes[~mixed] = self._discrete.test(queries[~mixed], log_floor)
-        for start in range(0, len(chosen), _QUERIES_A_PASS):
-            batch = chosen[start : start + _QUERIES_A_PASS]
+        for start in range(0, len(chosen), _QUERIES_PER_PASS):
+            batch = chosen[start : start + _QUERIES_PER_PASS]
             listed = list(queries[batch])
             if len(tabled := batch[[self._has_table(z) for *_, z in listed]]):
                 outcomes[tabled] = self._g2.test(queries[tabled], log_floor + _LOG_TABLE_SHARE)
@@ -68,7 +70,7 @@ class RegressionTester(Tester):
         return outcomes
 
     def _has_table(self, z: Sequence[int]) -> bool:
-        """Bins of X and Y give a valid table, and bins of a conditioner would not."""
+        """Whether Z is all discrete. Binning X and Y keeps a test valid; binning Z does not."""
         return self._measurements.scales.keys().isdisjoint(z)
 
     def _run(self, tests: list[Rounds]) -> None:
@@ -118,11 +120,11 @@ class RegressionTester(Tester):
         n_rows = min(variable.observed for variable in (*x, *y, *z))
         stratified = [variable.shape.n_levels > 0 for variable in z]
         n_strata = math.prod(v.n_strata for v, own in zip(z, stratified, strict=True) if own)
-        if n_strata > min(n_rows / _ROWS_A_STRATUM, MAX_STRATA):
+        if n_strata > min(n_rows / _ROWS_PER_STRATUM, MAX_STRATA):
             stratified = [not variable.shape.ordered for variable in z]
             n_strata = math.prod(v.n_strata for v, own in zip(z, stratified, strict=True) if own)
         xs, ys, zs = (tuple(variable.shape for variable in group) for group in (x, y, z))
-        rounded = int(float(f"{n_rows:.1e}"))  # So that designs are shared.
+        rounded = int(float(f"{n_rows:.1e}"))  # To two digits, so that more queries share a design.
         return design.Query(xs, ys, zs, tuple(stratified), rounded), n_strata
 
 
@@ -136,10 +138,10 @@ def _send(test: Rounds, sums: CrossProducts) -> Request | None:
 def _is_settled(found: Floats) -> bool:
     if (
         not found[found_.MISFIT] > _HARMLESS_MISFIT
-        or not found[found_.LOG_UNALLOWED] < _LOG_PLAINLY_LARGE
+        or not found[found_.LOG_UNADJUSTED] < _LOG_CLEARLY_LARGE
     ):
         return True
-    return bool(np.fmin.reduce(found[: found_.LOG_UNALLOWED]) < _LOG_PLAINLY_SMALL)
+    return bool(np.fmin.reduce(found[: found_.LOG_UNADJUSTED]) < _LOG_CLEARLY_SMALL)
 
 
 @entry_point

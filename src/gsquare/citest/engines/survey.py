@@ -22,16 +22,23 @@ from gsquare.inference.calibrate import FULL_RESULT, MOMENTS, TREND
 from gsquare.inference.combination import Component, combine
 from gsquare.inference.design_based import Clusters, score_test, whiten
 
-_MOST_LEVELS = 24  # Of an unordered end. The rarer ones are taken together.
-_ROWS_A_STRATUM = 10  # With fewer, ordered conditioners are fitted as curves.
-_MOST_INTERACTING = 5  # Conditioners whose products are fitted.
-_ROWS_A_KNOT, _MOST_KNOTS = 200, 9  # More knots leave less misfit, and cost power.
-_TREND_SHARE = 0.8  # Of α; the pooled component has the rest.
-_BYTES_A_ROW = 100  # About, for one column's features.
+# The rarer levels of an unordered X or Y are merged. More levels detect dependence in rare ones,
+# and spend more degrees of freedom.
+_MOST_LEVELS = 24
+# With fewer rows per stratum, ordered conditioners are fitted as curves. Strata remove confounding
+# exactly, but each costs a degree of freedom.
+_ROWS_PER_STRATUM = 10
+_MOST_INTERACTING = 5  # With more conditioners, their many products are not fitted.
+_ROWS_PER_KNOT, _MOST_KNOTS = 200, 9  # More knots leave less misfit, and cost power.
+_TREND_SHARE = 0.8  # Of α. More favours monotone dependence; the pooled component has the rest.
+_BYTES_PER_ROW = 100  # The rough size of one column's features, for sizing their cache.
+_ZERO_RESIDUAL = 1e-6  # A smaller standardised residual is rounding error.
+# In standard deviations, before squaring. A higher limit gives outliers more weight in the test.
+_SPREAD_LIMIT = 2
 
 
 class _Features(NamedTuple):
-    """Of one column, with a row for each feature."""
+    """One column's features. Each matrix has a row for each feature."""
 
     known: NDArray[np.bool_]
     codes: Ints
@@ -48,11 +55,11 @@ class SurveyTester(Tester):
         self._weights = weights[self._rows]
         self._starts = np.flatnonzero(np.diff(survey.clusters[self._rows], prepend=-1))
         self._all = Clusters(self._weights / self._weights.sum(), self._starts)
-        room = cache_bytes // (_BYTES_A_ROW * max(len(self._rows), 1))
+        room = cache_bytes // (_BYTES_PER_ROW * max(len(self._rows), 1))
         self._features = functools.lru_cache(room)(self._describe)
 
     def effective_rows(self) -> float:
-        """How many independent rows would tell as much about the least clustered pair."""
+        """The effective sample size for the pair with the least intra-cluster correlation."""
         weights, correlations = self._all.weights, []
         for column in range(len(self._source.data.names)):
             trend = self._features(column).trend
@@ -84,7 +91,11 @@ class SurveyTester(Tester):
         residuals, n_fitted = self._residuals(np.vstack(blocks), query[2], clusters.weights, n)
         parts = np.split(residuals, np.cumsum([len(block) for block in blocks[:-1]]))
         x_trend, y_trend, x_all, y_all = (whiten(part, clusters.weights) for part in parts)
-        varying = known & (abs(x_trend) > 1e-6).any(axis=0) & (abs(y_trend) > 1e-6).any(axis=0)
+        varying = (
+            known
+            & (abs(x_trend) > _ZERO_RESIDUAL).any(axis=0)
+            & (abs(y_trend) > _ZERO_RESIDUAL).any(axis=0)
+        )
         if not varying.any():
             return
         trend = score_test(x_trend, y_trend, clusters, n_fitted)
@@ -107,11 +118,11 @@ class SurveyTester(Tester):
     def _residuals(
         self, responses: Floats, z: Sequence[int], weights: Floats, n: int
     ) -> tuple[Floats, int]:
-        """What strata and curves of `z` leave of `responses`, and how many parameters it took."""
+        """The residuals of `responses` given `z`, and the number of parameters fitted."""
         given = {j: self._features(j) for j in sorted(z)}
         smooth = [j for j in given if j in self._source.scales]
         strata = number_strata((given[j].codes for j in given if j not in smooth), len(weights))
-        if strata.max() > n / _ROWS_A_STRATUM:
+        if strata.max() > n / _ROWS_PER_STRATUM:
             smooth = [j for j in given if given[j].curve is not None]
             strata = number_strata((given[j].codes for j in given if j not in smooth), len(weights))
         terms = [curve for j in smooth if (curve := given[j].curve) is not None]
@@ -138,7 +149,8 @@ class SurveyTester(Tester):
         values = np.where(gaps, 0, values - np.nan_to_num(values) @ weights)
         values /= math.sqrt(values**2 @ weights) or 1
         trend = np.array([values, gaps][: 1 + variable.shape.marks_missing], np.float64)
-        n_knots = min(2 + len(values) // _ROWS_A_KNOT, _MOST_KNOTS)
+        n_knots = min(2 + len(values) // _ROWS_PER_KNOT, _MOST_KNOTS)
         knots = np.unique(np.quantile(values, np.arange(1, n_knots + 1) / (n_knots + 1)))
         curve = np.vstack([trend, values**2, np.maximum(values - knots[:, None], 0) ** 2])
-        return _Features(known, codes, trend, np.vstack([trend, values.clip(-2, 2) ** 2]), curve)
+        spread = values.clip(-_SPREAD_LIMIT, _SPREAD_LIMIT) ** 2
+        return _Features(known, codes, trend, np.vstack([trend, spread]), curve)

@@ -16,18 +16,22 @@ from gsquare.inference.regression.fitting import (
 )
 from gsquare.inference.tails import log_gamma_tail, log_shifted_gamma_tail
 
-# The entries of what a round finds. An ln p is NaN if its component does not apply.
+# Indices into `found`, a round's results. An ln p is NaN if its component does not apply.
+# LOG_UNADJUSTED is the smallest ln p before any allowance for misfit or for heavy tails.
 N_FOUND = 12
-LOG_TREND, LOG_POOLED, LOG_MODIFIED, LOG_UNALLOWED, SIGN, G2, DOF, N, N_INFORMATIVE = range(9)
+LOG_TREND, LOG_POOLED, LOG_MODIFIED, LOG_UNADJUSTED, SIGN, G2, DOF, N, N_INFORMATIVE = range(9)
 MISFIT, X_GAIN, Y_GAIN = range(9, N_FOUND)
 # The entries of each response's history: its mean and variance, and its latest residual's unit.
 MEAN, VARIANCE, RESIDUAL_UNIT = range(3)
 
-# What a round's new features explain bounds the misfit that remains. These multiples of it were
-# the most that remained in simulations, after the checking round and after the flexible ones.
+# The misfit left after a round is bounded by a multiple of what the round's new features explain.
+# These are the largest multiples seen in simulations, after the checking and the flexible rounds.
 _CHECKED_MISFIT, _FLEXIBLE_MISFIT = 2.0, 0.12
-_LEAST_RIDGE = 0.15  # Without it, a slight misfit stands out wherever both sides hardly vary.
-_RIDGE_AFTER_MISFIT = 1.0  # Once a misfit has shown, some of it may be beyond any round's reach.
+# Ridge terms for the variance in the test of effect modification. A larger one costs power. With
+# none, a slight misfit would look significant wherever X and Y both have little variance.
+_LEAST_RIDGE = 0.15
+_RIDGE_AFTER_MISFIT = 1.0  # Larger, as a misfit that has been detected may never be fully fitted.
+_NEGLIGIBLE = 1e-2  # A smaller jump or kurtosis is ignored, and the tail is that of a scaled χ².
 
 
 class Block(NamedTuple):
@@ -36,7 +40,7 @@ class Block(NamedTuple):
     start: int
     stop: int
     squares: int  # The output that is the sum of their squares.
-    gain: float  # What the new features explain of them beyond chance, in units of their noise.
+    gain: float  # The sum of squares that the new features explain beyond chance, over the noise.
 
 
 @entry_point
@@ -70,7 +74,7 @@ def analyse(
             _write_models(work, products, totals, layout.n_features, response, history[i], *models)
     if round_:
         dof = n - n_strata - base_rank - new_rank
-        for field in range(LOG_UNALLOWED + 1):
+        for field in range(LOG_UNADJUSTED + 1):
             found[field] = math.nan
         if dof >= 2:
             _test(work, products, layout, round_, dof, new_rank, found)
@@ -87,7 +91,7 @@ def _write_models(
     coefficients: Floats,
     intercepts: Floats,
 ) -> None:
-    """The standardised residual from the response and features; the fitted value from that."""
+    """Write the linear models for a response's standardised residual and its fitted value."""
     left, slopes = work[response, response], coefficients[0]
     unit = (
         math.sqrt(left / products[0, 0]) if left > TOLERANCE * products[response, response] else 0
@@ -126,19 +130,17 @@ def _test(
     x_spread = _block(work, layout, x.stop, layout.x_spreads, squares + 1, chance)
     y = _block(work, layout, x_spread.stop, layout.y_locations, squares + 2, chance)
     y_spread = _block(work, layout, y.stop, layout.y_spreads, squares + 3, chance)
-    # Spreads and products come from the last round's residuals, which hold all that this explains.
+    # Spreads and products use the previous round's residuals, which still contain this misfit.
     found[MISFIT] = math.sqrt(x.gain * y.gain / dof)
     stale = 2 * found[MISFIT]
     kept = round_ > 2  # The flexible rounds refine one fit, so their gains add up.
     found[X_GAIN], found[Y_GAIN] = found[X_GAIN] * kept + x.gain, found[Y_GAIN] * kept + y.gain
-    x, y = (
-        Block(x.start, x.stop, x.squares, found[X_GAIN]),
-        Block(y.start, y.stop, y.squares, found[Y_GAIN]),
-    )
+    x = Block(x.start, x.stop, x.squares, found[X_GAIN])
+    y = Block(y.start, y.stop, y.squares, found[Y_GAIN])
     share = (_CHECKED_MISFIT if round_ == 1 else _FLEXIBLE_MISFIT) / math.sqrt(dof)
     allowance = share * math.sqrt(x.gain * y.gain)
 
-    n_pooled, log_pooled, log_unallowed, ridge = 0, 0.0, 0.0, 0.0
+    n_pooled, log_pooled, log_unadjusted, ridge = 0, 0.0, 0.0, 0.0
     for turn in range(4):
         first, second = x_spread if turn & 1 else x, y_spread if turn & 2 else y
         correlations, first_rank, second_rank = _correlate(work, products, first, second)
@@ -154,7 +156,7 @@ def _test(
         score = math.sqrt(dof * correlations / _variance_inflation(work, products, first, second))
         misfit = share * math.sqrt(first.gain * second.gain)
         log_p = _log_tail(score - misfit - stale * (turn > 0), rank, skewness, kurtosis)
-        log_unallowed = min(log_unallowed, _log_tail(score, rank, 0.0, 0.0))
+        log_unadjusted = min(log_unadjusted, _log_tail(score, rank, 0.0, 0.0))
         if turn == 0:
             pairs = min(first_rank, second_rank)
             found[G2] = -found[N] * pairs * math.log(max(1 - correlations / pairs, TOLERANCE))
@@ -174,8 +176,8 @@ def _test(
         found[LOG_MODIFIED] = _log_tail(
             score - allowance / math.sqrt(ridge) - stale, rank, 0.0, 0.0
         )
-        log_unallowed = min(log_unallowed, _log_tail(score, rank, 0.0, 0.0))
-    found[LOG_UNALLOWED] = log_unallowed
+        log_unadjusted = min(log_unadjusted, _log_tail(score, rank, 0.0, 0.0))
+    found[LOG_UNADJUSTED] = log_unadjusted
 
 
 @kernel
@@ -215,7 +217,7 @@ def _correlate(
 
 @kernel
 def _variance_inflation(work: Floats, products: Floats, first: Block, second: Block) -> float:
-    """How much more a product varies because the two sides' variances rise together with Z."""
+    """The factor by which heteroscedasticity shared by X and Y inflates a product's variance."""
     means = products[first.squares, 0] * products[second.squares, 0] / products[0, 0]
     fitted = products[second.squares, first.squares] - work[second.squares, first.squares]
     return max(float(fitted / means), 1.0)
@@ -223,7 +225,7 @@ def _variance_inflation(work: Floats, products: Floats, first: Block, second: Bl
 
 @kernel
 def _shape(products: Floats, block: Block, rank: int) -> tuple[float, float]:
-    """A lone response's skewness and excess kurtosis; or else 0, and about Mardia's kurtosis."""
+    """Skewness and excess kurtosis. For several responses: 0, and roughly Mardia's kurtosis."""
     n = products[0, 0]
     second, fourth = products[block.squares, 0] / n, products[block.squares, block.squares] / n
     if block.stop - block.start > 1:
@@ -239,7 +241,7 @@ def _shape(products: Floats, block: Block, rank: int) -> tuple[float, float]:
 def _modification(
     work: Floats, products: Floats, start: int, n_products: int, ridge: float
 ) -> tuple[float, int]:
-    """The score for "the residuals' product varies with Z", by its own variance; and its rank."""
+    """The studentised score for whether the residuals' product varies with Z, and its rank."""
     end = len(products)
     for i in range(start, end):
         for j in range(start, i + 1):
@@ -253,21 +255,23 @@ def _modification(
 
 @kernel
 def _log_tail(score: float, dof: int, skewness: float, kurtosis: float) -> float:
-    """ln p for the length of a sum of products with these higher cumulants."""
+    """ln p for the norm of a vector of summed products, given their skewness and kurtosis."""
     if score <= 0:
         return 0.0
-    # Rare large products make the sum like a count of jumps. Cornish and Fisher's expansion gives
-    # the size of jump that has the same effect at this score.
+    # With rare large products, the sum resembles a Poisson count of jumps. The Cornish-Fisher
+    # expansion gives the jump size that has the same effect on the tail at this score.
     jump = min(skewness + kurtosis * score / 4, max(math.sqrt(kurtosis), abs(skewness)))
-    if dof > 1 or jump < 1e-2:
+    if dof > 1 or jump < _NEGLIGIBLE:
         variance = 2 * dof + (kurtosis if dof > 1 else 0.0)
         log_p = log_gamma_tail(dof * dof / variance, score * score * dof / variance)
-        if dof == 1 or kurtosis < 1e-2:
+        if dof == 1 or kurtosis < _NEGLIGIBLE:
             return log_p
-        # A single jump has heavier tails than that, and carries the sum in any one direction.
+        # One large jump can dominate the sum in one direction, which gives a heavier tail.
         score, jump = score - math.sqrt(dof - 0.5), math.sqrt(kurtosis / dof) * min(kurtosis, 1.0)
         return (
-            max(log_p, log_shifted_gamma_tail(0.0, 1.0, jump / 2, score)) if jump > 1e-2 else log_p
+            max(log_p, log_shifted_gamma_tail(0.0, 1.0, jump / 2, score))
+            if jump > _NEGLIGIBLE
+            else log_p
         )
     continuity = jump / 2 * min(1.5 * jump, 1.0)
     return min(math.log(2) + log_shifted_gamma_tail(0.0, 1.0, jump / 2, score - continuity), 0.0)

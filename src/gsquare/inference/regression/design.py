@@ -1,7 +1,7 @@
 """Which features each round of fitting uses. docs/mixed.md gives the reasons.
 
-Round 0 fits X and Y additively. Round 1 tests their residuals, in a model that adds the likeliest
-ways for that fit to be wrong. Rounds 2 and 3 are far more flexible, and seldom run.
+Round 0 fits X and Y additively. Round 1 tests their residuals, and adds the features that an
+additive fit most often lacks. Rounds 2 and 3 are far more flexible, and seldom run.
 """
 
 import functools
@@ -17,10 +17,16 @@ from gsquare.counting.measurements import Shape
 from gsquare.data.scales import N_KNOTS
 
 LAST_ROUND = 3
-MOST_FEATURES = 320  # Time grows as the square of this.
-_MOST_LINKED = 4  # Responses of one side whose fitted values get link features.
-_MOST_INTERACTING_LEVELS = 8
-_MOST_MODIFIERS = 40
+# Limits on the size of a model. Larger models leave less misfit, but time grows as the square of
+# the number of features, and each feature costs a degree of freedom.
+MOST_FEATURES = 320
+_MOST_LINKED = 4  # If X or Y has more responses, their fitted values get no link features.
+_MOST_INTERACTING_LEVELS = 8  # A conditioner with more unordered levels gets no interactions.
+_MOST_MODIFIERS = 40  # Terms in the test of whether the X-Y association varies with Z.
+# Rows needed for each feature. Fewer allow richer fits on small samples, at a cost in power. The
+# checking round's figure is divided by the number of smooth conditioners, taken as at least 3.
+_ADDITIVE_ROWS, _CHECKING_ROWS, _FLEXIBLE_ROWS = 16, 30, 3
+_ROWS_FOR_12_PIECES, _ROWS_FOR_24_PIECES = 2000, 20_000  # The same trade, for a flexible spline.
 
 
 class Flexibility(NamedTuple):
@@ -30,7 +36,7 @@ class Flexibility(NamedTuple):
     link_degree: int  # Of the fitted values, in their products with each conditioner.
 
 
-# For each round, the richest of these that the rows can afford is used.
+# Each round uses the first of its choices that has few enough features for the number of rows.
 _ADDITIVE = [Flexibility(pieces, 0, 0, 0) for pieces in (3, 1, 0)]
 _CHECKING = [Flexibility(*each, 0) for each in ((6, 3, 2), (3, 3, 2), (3, 2, 1), (1, 2, 0))]
 _FLEXIBLE = [
@@ -49,14 +55,17 @@ _FLEXIBLE = [
 
 
 class Layout(NamedTuple):
-    """Where a round's outputs are: the constant, then features up to `n_features`, then these.
+    """The positions of a round's outputs, which come in this order:
 
-    X's responses are its `x_locations` residuals and then its `x_spreads`; Y's follow. After round
-    0 come four sums of squares (of X's locations, X's spreads, and Y's), and then the products of
-    the locations, alone and times each modifier.
+    1. The constant and the features: `n_features` in all.
+    2. X's `x_locations` residuals, then its `x_spreads` (bounded squares of those residuals).
+    3. The same for Y.
+    4. After round 0, a sum of squares for each of those four blocks.
+    5. After round 0, the products of X's and Y's residuals, alone and times each modifier (a
+       feature of Z with which their association may vary).
     """
 
-    n_base: int  # The features that an earlier round had, or as good as had.
+    n_base: int  # The leading features, which stand for the earlier rounds' fit.
     n_features: int
     x_locations: int
     x_spreads: int
@@ -70,7 +79,7 @@ class Design(NamedTuple):
 
 
 class Query(NamedTuple):
-    """All that the designs of a query depend on."""
+    """The properties of a query that determine its designs."""
 
     x: tuple[Shape, ...]
     y: tuple[Shape, ...]
@@ -99,7 +108,7 @@ Responses = tuple[list[int], list[int]]  # A side's locations and its spreads.
 
 
 class _Builder:
-    """Writes a program. Features are the numbers of its steps, and none is computed twice."""
+    """Builds a program. A feature is identified by its step's index, and is computed only once."""
 
     def __init__(self, query: Query) -> None:
         self.steps: list[tuple[int, int, int, int]] = [(op.CONSTANT, 0, 0, 0)]
@@ -112,7 +121,9 @@ class _Builder:
         # For each response: its column, its own step, and its latest residual and fitted value.
         self._slots = [[slot for slot in side for _ in self._terms(slot)] for side in sides]
         self._raw = [[step for slot in side for step in self._terms(slot)] for side in sides]
-        self._residuals, self._fitted, self._n_models = self._raw, list[int](), 0
+        self._residuals = self._raw
+        self._fitted: list[int] = []
+        self._n_models = 0
 
     def step(self, operation: int, a: int, b: int = 0, c: int = 0) -> int:
         key = operation, a, b, c
@@ -185,7 +196,7 @@ class _Builder:
     def _modifiers(self) -> list[int]:
         return [step for slot in self.z for steps in self._by_degree(slot, 2) for step in steps]
 
-    def _afford(self, choices: list[Flexibility], budget: float) -> list[int]:
+    def _richest(self, choices: list[Flexibility], budget: float) -> list[int]:
         for flexibility in choices:
             n_steps = len(self.steps)
             if len(listed := self._list(flexibility)) <= min(budget, MOST_FEATURES):
@@ -196,21 +207,22 @@ class _Builder:
         return self._list(_ADDITIVE[-1])
 
     def features(self, round_: int) -> tuple[int, list[int]]:
-        """How many of the round's features are not new, and all of them."""
+        """The number of base features, and all the round's features with the base ones first."""
         n = self._n_rows
         if round_ <= 1 or not self._smooth:
-            base = self._afford(_ADDITIVE, n / 16)
-            # Each feature costs a row's worth of power, which matters most with few conditioners.
-            budget = n * max(len(self._smooth), 3) / 30
-            new = self._afford(_CHECKING, budget) if round_ and self._smooth else []
+            base = self._richest(_ADDITIVE, n / _ADDITIVE_ROWS)
+            # Each feature costs a degree of freedom, which matters most with few conditioners.
+            budget = n * max(len(self._smooth), 3) / _CHECKING_ROWS
+            new = self._richest(_CHECKING, budget) if round_ and self._smooth else []
         else:
-            base = self._afford(_ADDITIVE, n / 16) + self._fitted
-            finest = 8 if n < 2000 else 12 if n < 20_000 else 24
-            new = self._afford([each for each in _FLEXIBLE if each.pieces <= finest], n / 3)
+            base = self._richest(_ADDITIVE, n / _ADDITIVE_ROWS) + self._fitted
+            finest = 8 if n < _ROWS_FOR_12_PIECES else 12 if n < _ROWS_FOR_24_PIECES else 24
+            choices = [each for each in _FLEXIBLE if each.pieces <= finest]
+            new = self._richest(choices, n / _FLEXIBLE_ROWS)
         return len(base), list(dict.fromkeys(base + self._without_spanned(new, base)))
 
     def _without_spanned(self, new: list[int], base: list[int]) -> list[int]:
-        """Leave out the fine spline pieces that the others and the coarse ones add up to."""
+        """Drop the fine spline pieces that are linear combinations of the other pieces."""
         coarse = {self.steps[step] for step in base if self.steps[step][0] == op.SPLINE}
 
         def spanned(step: tuple[int, int, int, int]) -> bool:
@@ -227,7 +239,7 @@ class _Builder:
         return self.step(op.LINEAR, self._n_models - 1, start, len(self.operands))
 
     def fit(self, features: list[int]) -> None:
-        """Give each response two models, which `fitting` fills: its residual, its fitted value."""
+        """Add two linear models for each response: its residual and its fitted value."""
         residuals, self._fitted = list[list[int]](), []
         for raw, latest in zip(self._raw, self._residuals, strict=True):
             residuals.append([])
@@ -259,7 +271,10 @@ class _Builder:
         return [total(steps) for steps in (*x, *y)]
 
     def modified_products(self, x: list[int], y: list[int]) -> list[int]:
-        """With only discrete conditioners there are none: the contingency table serves."""
+        """Residual products, alone and times each modifier.
+
+        There are none if all the conditioners are discrete, as the contingency table covers that.
+        """
         if all(self._shapes[slot].n_levels for slot in self.z):
             return []
         modifiers = self._modifiers()

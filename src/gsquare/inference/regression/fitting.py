@@ -4,14 +4,17 @@ import math
 
 from gsquare._jit import Floats, kernel, summing_kernel
 
-# A feature that the others explain to within this share of its square is left out. Rounding in the
-# sums is far below it, so the order of the rows cannot matter.
+# A feature is dropped as collinear if the others leave less than this share of its sum of squares.
+# Rounding error in the sums is far smaller, so the order of the rows cannot change the decision.
 TOLERANCE = 1e-9
 
 
 @kernel
 def centre_within_strata(products: Floats, totals: Floats, centred: Floats) -> tuple[float, int]:
-    """Fill the lower triangle of `centred`. Returns the rows and the strata that can vary."""
+    """Fill the lower triangle of `centred` with the within-stratum cross-products.
+
+    Returns the numbers of rows and of strata, counting only strata with two or more rows.
+    """
     for i in range(len(products)):
         for j in range(i + 1):
             centred[i, j] = products[i, j]
