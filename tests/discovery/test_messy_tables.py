@@ -124,7 +124,7 @@ def test_explain_says_that_an_edge_could_not_be_tested():
     data = table("continuous")[["a", "b", "c"]].copy()
     data.loc[::2, "a"], data.loc[1::2, "b"] = np.nan, np.nan
     graph = pc(data, knowledge=Knowledge(required=[("b", "c")], tiers=["a", "c"]))
-    assert "a --> c: the score needs it. They could not be tested" in graph.explain("a", "c")
+    assert "a --> c: it improves the score. They could not be tested" in graph.explain("a", "c")
 
 
 def test_explain_says_that_the_score_overruled_a_test():

@@ -156,8 +156,8 @@ def test_forbidding_a_chains_ends_invents_no_collider_and_hides_none(search, fra
     ("knowledge", "message"),
     [
         ({"required": [("a", "b")], "forbidden": [("a", "b")]}, "both required and forbidden"),
-        ({"required": [("a", "b"), ("b", "c"), ("c", "a")]}, "run in a circle"),
-        ({"required": [("c", "b"), ("b", "a")], "tiers": ["a", "c"]}, "run in a circle"),
+        ({"required": [("a", "b"), ("b", "c"), ("c", "a")]}, "form a cycle"),
+        ({"required": [("c", "b"), ("b", "a")], "tiers": ["a", "c"]}, "form a cycle"),
         ({"tiers": [["a"], ["a", "b"]]}, "'a' is in both tier 0 and tier 1"),
         ({"required": ("a", "b")}, "pairs"),
         ({"required": [("a", "bb")]}, "no column 'bb'"),

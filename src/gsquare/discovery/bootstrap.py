@@ -87,7 +87,7 @@ class Stability:
         return Graph(columns, kind, with_frequencies(edges, self), findings, tally)
 
     def _usual_edges(self) -> dict[tuple[int, int], Edge]:
-        """Each pair ever joined: as on all the rows, or else in its more frequent direction."""
+        """An edge for each pair ever joined: the full-data edge, else its commoner direction."""
         whole = _by_ends(self._whole.edges if self._whole else ())
         place, edges = {name: j for j, name in enumerate(self.names)}, {}
         for i, j in np.argwhere(np.triu(self.adjacent)).tolist():
@@ -161,7 +161,8 @@ def bootstrap(
         )
     if test.survey and test.survey.clusters.max() + 1 < 2 * FEWEST_CLUSTERS:
         raise ValueError(
-            f"The bootstrap searches halves of the clusters, so it needs {2 * FEWEST_CLUSTERS}."
+            f"The bootstrap searches halves of the clusters, so it needs "
+            f"{2 * FEWEST_CLUSTERS} or more."
         )
     known = pose(test, None, {}, alpha, max_depth, knowledge).constraints
     whole = search(test, alpha, max_depth, knowledge, repair, progress=False)

@@ -19,7 +19,7 @@ from gsquare.graph.knowledge import AnyKnowledge, Flags, as_knowledge
 
 @dataclass(frozen=True)
 class Comparison:
-    """How a graph differs from the truth. A share of nothing is NaN.
+    """How a graph differs from the truth. A share whose denominator is 0 is NaN.
 
     Attributes:
         shd: The structural Hamming distance, `missing + extra + misdirected`.

@@ -1,7 +1,7 @@
-"""From the score's DAG to what FCI needs, as in GFCI (Ogarrio, Spirtes and Ramsey 2016).
+"""Turns the DAG of the score search into a PAG, as GFCI does (Ogarrio, Spirtes and Ramsey 2016).
 
 A DAG can imitate a hidden cause only by adding edges, each of which closes a triangle. Tests
-remove those edges, and the sets that did so show the colliders that they were hiding.
+remove those edges, and their separating sets reveal the colliders that the edges shielded.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,7 +21,11 @@ _LARGEST_SET = 3  # Larger sets cost much, and separate more true edges than fal
 
 
 def find_pag(scored: Scored) -> tuple[Skeleton, PAG]:
-    """The tests may leave a dependence unexplained. Edges are then put back, the nearest first."""
+    """Remove the edges that imitate hidden causes, and orient the rest.
+
+    If that disconnects a clearly dependent pair, removed edges are restored: first those between
+    such pairs, then those that touch them, then all.
+    """
     full, connected = scored.skeleton, scored.dag.connected()
     skeleton = _remove_imitations(scored.problem, full)
     while True:

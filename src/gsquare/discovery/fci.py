@@ -15,6 +15,10 @@ from gsquare.graph.graph import Graph
 from gsquare.graph.knowledge import AnyKnowledge
 from gsquare.graph.pag import PAG, orient_pag
 
+# Pruning the candidate conditioners saves tests, but can be wrong under selection bias. So it
+# starts only at sets of this size, which are costly.
+_PRUNE_FROM = 3
+
 
 def fci(
     data_or_test: Any,
@@ -38,11 +42,8 @@ def fci(
             problem, skeleton, noticed, dag = scored = learn_dag(problem, problem.test)
             skeleton, pag = find_pag(scored)
         else:
-            # Pruning can be wrong under selection bias, so it waits until the sets grow costly.
-            (problem, skeleton, noticed), dag = (
-                find_adjacencies(problem, repair, prune_from=3),
-                None,
-            )
+            problem, skeleton, noticed = find_adjacencies(problem, repair, _PRUNE_FROM)
+            dag = None
             skeleton = remove_by_possible_dsep(problem, skeleton)
             pag = PAG(skeleton.neighbours(), skeleton.separator)
             orient_pag(pag, find_colliders(problem, skeleton), problem.constraints)

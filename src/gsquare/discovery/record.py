@@ -18,15 +18,18 @@ from gsquare.graph.dag import DAG
 from gsquare.graph.graph import MARK_NAMES, Edge, Findings, Record
 
 Reasons = dict[tuple[int, int], Reason]
-_PAIRS_FOR_FIT, _PAIRS_KEPT = 200, 5000
-_VAST = 20  # A mean weight that counts seldom reach, and survey weights usually do.
-_ROWS_FOR_FIT, _FEWEST_FOR_FIT = 10**7, 10  # Over all its tests, which a tall table makes slow.
-_LOG_CONTRADICTED = math.log(1e-3)  # Over all the pairs tried.
+# The check of fit tests this many non-adjacent pairs. More find more misfit, and take longer. On a
+# tall table it tests fewer, so as to read about _ROWS_FOR_FIT rows in all.
+_FEWEST_FOR_FIT, _PAIRS_FOR_FIT = 10, 200
+_ROWS_FOR_FIT = 10**7
+_LOG_CONTRADICTED = math.log(1e-3)  # The check's Bonferroni level. A higher one warns more often.
+_PAIRS_KEPT = 5000  # Tested before pickling. More can be explained later, but pickling is slower.
+_SURVEY_LIKE_WEIGHT = 20  # A mean weight that counts seldom reach, and survey weights usually do.
 
 
 def _remarks_on_weights(problem: Problem) -> list[str]:
     data = problem.test.counter.data if problem.test else None
-    if data is None or data.total_weight < _VAST * data.n_rows:
+    if data is None or data.total_weight < _SURVEY_LIKE_WEIGHT * data.n_rows:
         return []
     return [
         f"The weights make {data.n_rows:,} rows count as {data.total_weight:,} observations. If "
@@ -35,10 +38,10 @@ def _remarks_on_weights(problem: Problem) -> list[str]:
 
 
 class SearchRecord(Record):
-    """A score leaves most pairs untested, so they are tested when someone asks.
+    """The record of a search. A score leaves most pairs untested, so those are tested on demand.
 
     That needs the data. Before a record is pickled, or if the data is not in memory, it tests the
-    most dependent pairs and lets go of the data.
+    most dependent pairs and drops its reference to the data.
     """
 
     def __init__(
@@ -49,7 +52,7 @@ class SearchRecord(Record):
         dag: DAG | None,
         reasons: Reasons,
         findings: Findings,
-        underpowered: set[frozenset[int]],  # The pairs whose reported test had too little to see.
+        underpowered: set[frozenset[int]],  # The pairs whose reported test lacked power.
     ) -> None:
         self._names, self._alpha = problem.labels, problem.alpha
         self._constraints, self._skeleton, self._noticed = problem.constraints, skeleton, noticed
@@ -87,10 +90,8 @@ class SearchRecord(Record):
                 questions.append((a, b, implied(a, b) if connected[a, b] else []))
         outcomes = problem.tester.test(queries := as_queries(questions))
         (large,) = np.nonzero(outcomes.log_p > problem.log_alpha)
-        asked, answers = (
-            queries[large].renumbered(problem.columns),
-            Outcomes(outcomes.records[large]),
-        )
+        asked = queries[large].renumbered(problem.columns)
+        answers = Outcomes(outcomes.records[large])
         weak = large[Power(problem.test).underpowered(asked, answers)] if len(large) else large
         for i, (a, b, given) in enumerate(questions):
             skeleton.note((a, b, given), outcomes.log_p[i])
@@ -150,15 +151,15 @@ class SearchRecord(Record):
             return f"{start}: they could not be tested, as no rows show both of them varying."
         if frozenset((a, b)) in self._underpowered:
             return (
-                f"{start}: the score needs none. They could not be tested {given}, which leaves "
-                "too little to see."
+                f"{start}: an edge would not improve the score. They could not be tested "
+                f"{given}, which leaves too little information to detect a dependence."
             )
         if pvalue > self._alpha:
             return f"{start}: they are independent {given} (p = {pvalue:.3g} > {self._alpha:g})."
         if not self._dag:
             return f"{start}: one direction is forbidden, and the other would close a cycle."
         if math.isnan(pvalue):
-            return f"{start}: the score needs none."
+            return f"{start}: an edge would not improve the score."
         return (
             f"{start}: the score overruled the test. That found dependence {given} (p = "
             f"{pvalue:.3g}), but an edge would not improve the score."
@@ -169,7 +170,7 @@ class SearchRecord(Record):
         if required[a, b] or required[b, a]:
             cause = "it is required"
         elif frozenset((a, b)) in self._underpowered:
-            cause = "the score needs it. They could not be tested, as no rows were informative"
+            cause = "it improves the score. They could not be tested, as no rows were informative"
         elif edge.pvalue > self._alpha:
             cause = "the score overruled the test, which did not see the dependence"
         bits = "" if math.isnan(edge.bits) else f", {edge.bits:.3g} bits"

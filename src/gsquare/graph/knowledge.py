@@ -155,7 +155,7 @@ def _check_consistent(forbidden: Flags, required: Flags, tiers: Ints, names: Nam
     labels = names.labels
     for a, b in np.argwhere(forbidden & required):
         raise ValueError(f"{labels[a]!r} → {labels[b]!r} is both required and forbidden.")
-    # Between each tier and the next stands a node of its own, so that one cycle check covers both.
+    # A dummy node lies between consecutive tiers, so one cycle check covers arcs and tiers.
     order: TopologicalSorter[int] = TopologicalSorter()
     for a, b in np.argwhere(required).tolist():
         order.add(b, a)
@@ -168,4 +168,4 @@ def _check_consistent(forbidden: Flags, required: Flags, tiers: Ints, names: Nam
         order.prepare()
     except CycleError as error:
         cycle = " → ".join(repr(labels[node]) for node in error.args[1] if node >= 0)
-        raise ValueError(f"The required edges and tiers run in a circle: {cycle}.") from None
+        raise ValueError(f"The required edges and tiers form a cycle: {cycle}.") from None

@@ -37,8 +37,8 @@ class PAG:
     def into(self, node: int) -> list[int]:
         return [other for other, mark in self.marks[node].items() if mark == ARROW]
 
-    def apart(self, a: int, b: int) -> bool:
-        """Whether a test separated two nodes, which is more than having no edge."""
+    def separated(self, a: int, b: int) -> bool:
+        """Whether two nodes are non-adjacent and also have a known separating set."""
         return a != b and b not in self.marks[a] and self.separator(a, b) is not None
 
     def settle(self, a: int, b: int, mark: int, reason: Reason) -> None:
@@ -63,7 +63,7 @@ class PAG:
         return b not in self._along(a, (TAIL, ARROW)) and (far != TAIL or self._allows_arc(b, a))
 
     def _allows_arc(self, a: int, b: int) -> bool:
-        """Whether a → b makes no node an ancestor of one that it is known not to cause."""
+        """Whether a → b creates no ancestry that an arrowhead or the knowledge rules out."""
         above, below = self._along(a, (ARROW, TAIL)), self._along(b, (TAIL, ARROW))
         if any(not below.isdisjoint(self.into(node)) for node in above):
             return False
@@ -79,13 +79,12 @@ class PAG:
         return seen
 
     def connected(self) -> Flags:
-        """The pairs that may be dependent with nothing given: some path has no sure collider."""
+        """The pairs that may be marginally dependent: some path has no definite collider."""
         above, spouses = np.eye(len(self.marks), dtype=np.float32), np.eye(len(self.marks))
         for start, row in enumerate(above):
             row[list(self._along(start, (ARROW, TAIL), (ARROW, CIRCLE), *_UNDECIDED))] = 1
-            spouses[
-                start, [b for b in self.marks[start] if self.edge(start, b) == (ARROW, ARROW)]
-            ] = 1
+            bidirected = [b for b in self.marks[start] if self.edge(start, b) == (ARROW, ARROW)]
+            spouses[start, bidirected] = 1
         return np.asarray(above @ spouses.astype(np.float32) @ above.T > 0)
 
     def could_lead(self, a: int, b: int) -> bool:
@@ -103,7 +102,12 @@ class PAG:
         waiting = [first]
         for a, b in waiting:
             for c in self.marks[b]:
-                if (b, c) not in before and c != first[0] and allowed(b, c) and self.apart(a, c):
+                if (
+                    (b, c) not in before
+                    and c != first[0]
+                    and allowed(b, c)
+                    and self.separated(a, c)
+                ):
                     before[b, c] = a, b
                     waiting.append((b, c))
         return before
@@ -137,9 +141,9 @@ def _apply(pag: PAG, rules: Sequence[Callable[[PAG, int, int], None]]) -> bool:
 
 
 def rule_1_no_new_collider(pag: PAG, a: int, b: int) -> None:
-    """c *→ a o-* b with c and b apart gives a → b."""
+    """c *→ a o-* b with c and b separated gives a → b."""
     for c in pag.into(a):
-        if pag.apart(c, b):
+        if pag.separated(c, b):
             reason = "an arrowhead would make a collider with {} (rule 1)", (c,)
             pag.direct(a, b, reason)
 
@@ -152,21 +156,25 @@ def rule_2_no_cycle(pag: PAG, a: int, b: int) -> None:
 
 
 def rule_3_two_parents_apart(pag: PAG, a: int, b: int) -> None:
-    """c *→ a ←* d and c *-o b o-* d with c and d apart gives b *→ a."""
+    """c *→ a ←* d and c *-o b o-* d with c and d separated gives b *→ a."""
     for c, d in itertools.combinations(pag.into(a), 2):
-        if pag.marks[b].get(c) == pag.marks[b].get(d) == CIRCLE and pag.apart(c, d):
+        if pag.marks[b].get(c) == pag.marks[b].get(d) == CIRCLE and pag.separated(c, d):
             pag.settle(a, b, ARROW, ("a tail would make a collider of {} and {} (rule 3)", (c, d)))
 
 
 def rule_4_discriminating_path(pag: PAG, a: int, b: int) -> None:
-    """On d *→ ... ↔ c ←* a, with all between parents of b: a is a collider unless it separates."""
+    """On a discriminating path d *→ ... ↔ c ←* a o-* b, a is a collider unless it separates.
+
+    Every node between d and a is a collider and a parent of b. If a is in the set that separates d
+    from b, then a → b. Otherwise c ↔ a ↔ b.
+    """
     waiting = [
         c for c in pag.marks[a] if pag.marks[c][a] == ARROW and pag.edge(c, b) == (TAIL, ARROW)
     ]
     start = {c: c for c in waiting}
     for node in waiting:
         for d in pag.into(node):
-            if pag.apart(d, b):
+            if pag.separated(d, b):
                 reason = "a discriminating path runs from {} (rule 4)", (d,)
                 if a in (pag.separator(d, b) or ()):
                     pag.direct(a, b, reason)
@@ -186,9 +194,9 @@ def rule_5_circle_cycle(pag: PAG, a: int, b: int) -> None:
         return pag.edge(c, d) == (CIRCLE, CIRCLE)
 
     for first in pag.marks[a]:
-        if circles(a, b) and circles(a, first) and pag.apart(first, b):
+        if circles(a, b) and circles(a, first) and pag.separated(first, b):
             before = pag.uncovered_walks((a, first), circles)
-            step = next((s for s in before if s[1] == b and pag.apart(s[0], a)), None)
+            step = next((s for s in before if s[1] == b and pag.separated(s[0], a)), None)
             cycle = [(a, b)] if step else []
             while step:
                 cycle.append(step)
@@ -205,9 +213,9 @@ def rule_6_beside_undirected(pag: PAG, a: int, b: int) -> None:
 
 
 def rule_7_beyond_tail(pag: PAG, a: int, b: int) -> None:
-    """c -o a o-* b with c and b apart gives a -* b."""
+    """c -o a o-* b with c and b separated gives a -* b."""
     for c in pag.marks[a]:
-        if pag.edge(c, a) == (TAIL, CIRCLE) and pag.apart(c, b):
+        if pag.edge(c, a) == (TAIL, CIRCLE) and pag.separated(c, b):
             pag.settle(
                 a, b, TAIL, ("an arrowhead would conflict with the edge from {} (rule 7)", (c,))
             )
@@ -221,9 +229,12 @@ def rule_8_ancestor_by_chain(pag: PAG, a: int, b: int) -> None:
 
 
 def rule_9_ancestor_by_path(pag: PAG, a: int, b: int) -> None:
-    """a o→ b, and an uncovered path to b that could be directed and starts apart from b: a → b."""
+    """a o→ b gives a → b if an uncovered, potentially directed path a, c, ..., b exists.
+
+    c and b must be separated.
+    """
     for c in pag.marks[a] if pag.marks[b][a] == ARROW else ():
-        if pag.apart(c, b) and b in _reached(pag, a, c):
+        if pag.separated(c, b) and b in _reached(pag, a, c):
             pag.settle(
                 a, b, TAIL, ("either way it is an ancestor, directly or by {} (rule 9)", (c,))
             )
@@ -231,12 +242,15 @@ def rule_9_ancestor_by_path(pag: PAG, a: int, b: int) -> None:
 
 
 def rule_10_ancestor_by_fork(pag: PAG, a: int, b: int) -> None:
-    """a o→ b, and such paths to two parents of b that start at nodes apart: a → b."""
+    """a o→ b gives a → b if uncovered, potentially directed paths lead to two parents of b.
+
+    The nodes that follow a on the two paths must be separated.
+    """
     parents = {c for c in pag.into(b) if pag.marks[c][b] == TAIL}
     if pag.marks[b][a] == ARROW and len(parents) > 1:
         ends = {c: found for c in pag.marks[a] if (found := _reached(pag, a, c) & parents)}
         for c, d in itertools.combinations(ends, 2):
-            if pag.apart(c, d) and len(ends[c] | ends[d]) > 1:
+            if pag.separated(c, d) and len(ends[c] | ends[d]) > 1:
                 pag.settle(a, b, TAIL, ("it is an ancestor through {} or {} (rule 10)", (c, d)))
 
 

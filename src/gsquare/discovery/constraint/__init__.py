@@ -1,1 +1,1 @@
-"""The phases that rest on tests of independence alone."""
+"""The phases of a search that use only independence tests."""

@@ -1,4 +1,4 @@
-"""Searches around one variable, at a cost that follows the columns and not their pairs."""
+"""Searches around one variable, whose cost grows with the number of columns, not of pairs."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
@@ -26,9 +26,9 @@ def find_neighbours(
     size = len(nodes)
     local, blank = problem.among(nodes), np.zeros((size, size))
     skeleton = Skeleton(blank - np.inf, blank, local.log_alpha, local.constraints)
-    skeleton.adjacent[1:] = False  # Only the target has neighbours, so only they are given.
+    skeleton.adjacent[1:] = False  # Only the target has neighbours, so sets come only from those.
     skeleton = thin(local, skeleton, np.argwhere(skeleton.adjacent))
-    # Near-copies separate each other and would all be lost. Take back the strongest, in turn.
+    # Near-copies separate each other and would all be lost, so retry each, strongest first.
     for i in range(1, size):
         if not skeleton.adjacent[0, i] and not skeleton.adjacent[0, skeleton.given(0, i)].all():
             skeleton.adjacent[0, i], skeleton.log_p[0, i] = True, -np.inf
@@ -72,7 +72,7 @@ def _selected(problem: Problem, test: CITest, centre: int) -> list[int]:
     """The blanket from data, by a bounded number of tests for each column."""
     ranker = problem.tester if reads_by_blocks(test) else problem.plain_g2(test)
     guarded = problem.tester, Power(test), problem.columns, problem.log_alpha
-    # A near-copy of a member adds nothing to the blanket, so it is not protected on the way in.
+    # A near-copy of a member adds nothing, so the forward phase lets that member separate it.
     forward, backward = Powered(*guarded, redundant=False), Powered(*guarded)
     selection = Selection(problem, centre, ranker, forward, backward)
     nodes = np.arange(len(problem.columns))
@@ -92,7 +92,7 @@ def _selected(problem: Problem, test: CITest, centre: int) -> list[int]:
         candidate = log_p[i] <= problem.log_alpha and spouse not in spouses
         if candidate and selection.admits(spouse, neighbours + spouses, [child]):
             spouses.append(spouse)
-    # A descendant passes for a neighbour until the spouses are given too.
+    # A descendant can look like a neighbour until the spouses are conditioned on too.
     return selection.prune(neighbours, spouses) + spouses
 
 
@@ -104,12 +104,12 @@ def _exhaustive(problem: Problem, centre: int) -> list[int]:
         return find_neighbours(problem, node, np.delete(np.arange(len(columns)), node))
 
     candidates, separators = around(centre)
-    # A descendant can pass for a neighbour from one end, but not from both.
+    # A descendant can look adjacent in the target's search, but not in its own search too.
     second = {node: around(node) for node in candidates}
 
     def confirmed(node: int) -> bool:
         adjacent, own = second[node]
-        # Being displaced by a near-copy, which the node displaces in turn, does not count.
+        # Keep the node if only a near-copy separates it, and it separates that near-copy in turn.
         return centre in adjacent or any(
             separators.get(other) == [node] for other in own.get(centre, ())
         )

@@ -10,8 +10,8 @@ from gsquare.graph.cpdag import Triple, unshielded
 def find_colliders(problem: Problem, skeleton: Skeleton) -> list[Triple]:
     """The unshielded triples whose middle was not needed to separate the ends, clearest first.
 
-    A true collider makes the ends dependent once it is given. Where the test finds them more
-    independent than before, its absence from the separating set was chance.
+    Conditioning on a true collider makes the ends dependent. So a triple is dropped if adding its
+    middle to the separating set does not lower p: the middle was left out of that set by chance.
     """
     neighbours = skeleton.neighbours()
     triples = [

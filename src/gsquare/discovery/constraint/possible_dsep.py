@@ -1,9 +1,11 @@
 """FCI's Possible-D-Sep phase: finds the separations that need more than neighbours.
 
 Trying every subset of Possible-D-Sep takes exponential time. With a perfect test, two facts from
-Claassen, Mooij and Heskes (2013) find the same separations quickly: such an edge x — y always
-lies on a path u ↔ x ↔ y ↔ v, and some neighbours of x and y separate it once they are joined by
-every node that separates two of them, and so on.
+Claassen, Mooij and Heskes (2013) find the same separations quickly:
+
+1. Such an edge x — y always lies on a path u ↔ x ↔ y ↔ v.
+2. It is separated by a *base* of neighbours of x and y, extended repeatedly with the separating
+   set of any two members.
 """
 
 import itertools
@@ -13,19 +15,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from gsquare.discovery.constraint.skeleton import Skeleton
 from gsquare.discovery.problem import Problem, Question
 
-_SETS_A_BATCH = 256
-_MOST_BASES = 2**14  # For one edge. Up to 14 candidate neighbours, that is every subset.
+_SETS_PER_BATCH = 256  # Larger batches make fewer calls, but run more tests past a separation.
+# Bases tried for one edge: every subset of up to 14 neighbours. More take longer, and find
+# separations among more neighbours.
+_MOST_BASES = 2**14
 
 
 def remove_by_possible_dsep(problem: Problem, skeleton: Skeleton) -> Skeleton:
     tried: set[tuple[int, int, frozenset[int]]] = set()
     skeleton, changed = skeleton.copy(), True
-    while changed:  # One separation can be the key to another.
+    while changed:  # A new separating set can make another separation possible.
         changed, neighbours = False, skeleton.neighbours()
         for x, y in skeleton.removable(problem.constraints).tolist():
             candidates = _candidate_sets(problem, skeleton, neighbours, x, y)
             sets = (z for z in candidates if (x, y, z) not in tried)
-            while batch := list(dict.fromkeys(itertools.islice(sets, _SETS_A_BATCH))):
+            while batch := list(dict.fromkeys(itertools.islice(sets, _SETS_PER_BATCH))):
                 tried.update((x, y, z) for z in batch)
                 batch.sort(key=len)
                 if found := _first_separation(problem, x, y, batch):
@@ -49,7 +53,7 @@ def _candidate_sets(
     def given(a: int, b: int) -> list[int]:
         return [] if b in neighbours[a] else skeleton.given(a, b)
 
-    def could_meet_head_on(near: int, u: int) -> bool:
+    def could_collide(near: int, u: int) -> bool:
         """Whether some node's path to `near` could collide at u, directly or past its parents."""
         beyond = neighbours[u].union(*(neighbours[w] for w in neighbours[u] & neighbours[near]))
         return any(
@@ -68,7 +72,7 @@ def _candidate_sets(
         for u, v in itertools.product(us, vs)
         if u != v and v not in neighbours[u] and {x, y}.isdisjoint(given(u, v))
         if u not in given(x, v) and v not in given(y, u)
-        if could_meet_head_on(x, u) and could_meet_head_on(y, v)
+        if could_collide(x, u) and could_collide(y, v)
     ]
     pool = list(dict.fromkeys(pools[0] + pools[1])) if ends else []
     sizes = range(2, min(len(pool), problem.max_depth) + 1)
@@ -83,7 +87,10 @@ def _candidate_sets(
 def _with_separators(
     problem: Problem, skeleton: Skeleton, x: int, y: int, base: set[int]
 ) -> frozenset[int]:
-    """`base` and all that separates two members, x and y included; nothing if too much to test."""
+    """Extend `base` with the separating set of any two members, counting x and y as members.
+
+    Returns the empty set if the result is too large to test.
+    """
     members = [x, y, *base]
     for i, a in enumerate(members):  # The list grows as it is read.
         for b in members[:i]:
@@ -95,7 +102,7 @@ def _with_separators(
 
 
 def _testable(problem: Problem, nodes: list[int]) -> bool:
-    """Whether their table has no more cells than rows. A sparser one would pass any edge."""
+    """Whether their table has no more cells than rows. A sparser one would remove any edge."""
     shallow = len(nodes) - 2 <= problem.max_depth
     if not (shallow and problem.test):
         return shallow

@@ -8,7 +8,7 @@ from gsquare.citest.queries import Queries
 from gsquare.discovery.constraint.skeleton import Skeleton
 from gsquare.discovery.problem import Problem
 
-_PAIRS_A_BATCH = 1 << 17
+_PAIRS_PER_BATCH = 1 << 17  # Larger batches make fewer calls, and use more memory.
 
 
 def screen(problem: Problem, xs: Ints | int, ys: Ints) -> tuple[Floats, Floats]:
@@ -33,8 +33,8 @@ def screen_pairs(problem: Problem) -> tuple[Problem, Skeleton]:
     log_p, strength = np.full(forbidden.shape, np.nan), np.zeros(forbidden.shape)
     untested = np.zeros_like(forbidden)
     xs, ys = np.nonzero(np.triu(~(forbidden & forbidden.T), 1))
-    for start in range(0, len(xs), _PAIRS_A_BATCH):
-        x, y = xs[start : start + _PAIRS_A_BATCH], ys[start : start + _PAIRS_A_BATCH]
+    for start in range(0, len(xs), _PAIRS_PER_BATCH):
+        x, y = xs[start : start + _PAIRS_PER_BATCH], ys[start : start + _PAIRS_PER_BATCH]
         outcomes = problem.tester.test(Queries.pairs(x, y), problem.log_alpha)
         log_p[x, y] = log_p[y, x] = outcomes.log_p
         strength[x, y] = strength[y, x] = _strength(outcomes)

@@ -11,7 +11,7 @@ from gsquare.citest.tester import Tester
 from gsquare.discovery.constraint.screening import screen
 from gsquare.discovery.problem import Problem, as_queries
 
-MOST_CANDIDATES = 4000
+MOST_CANDIDATES = 4000  # Bounds the time and memory. Candidates weaker than these are missed.
 # A node is tested given each subset of the 4 members most dependent on it, and then given the
 # first 5 to 8 together. More would remove a few more false members, at twice the time for each.
 _EVERY_SUBSET, _LARGEST_SET = 4, 8
@@ -36,7 +36,7 @@ class Selection:
         backward: The tester for removing a member.
 
     Attributes:
-        separators: The set that separated each node that was turned down.
+        separators: The set that separated each node that was rejected.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""The PC-stable search for separating sets, asked of the test a level at a time."""
+"""The PC-stable search for separating sets, with each level's tests run in batches."""
 
 import math
 from typing import NamedTuple
@@ -14,17 +14,21 @@ from gsquare.discovery.constraint.skeleton import Skeleton
 from gsquare.discovery.problem import Problem
 from gsquare.graph.knowledge import NO_TIER, Flags
 
-_QUERIES_A_ROUND = 1 << 18
-_CHEAP_QUERIES = 1 << 13  # Listing this many costs less than another round would.
+_QUERIES_PER_ROUND = 1 << 18  # Larger rounds make fewer calls, and use more memory.
+_CHEAP_QUERIES = 1 << 13  # Listing this many queries costs less than the overhead of another round.
+# The first short pass tries this many sets from each end of an edge, and passes and rounds grow by
+# this factor. Smaller values remove edges sooner, which saves tests, but take more passes.
 _FIRST_REACH, _GROWTH = 2, 4
+# Short passes go on while each removes this share of the edges. A lower share shrinks the
+# neighbourhoods further before the full pass, but repeats more tests.
 _WORTH_ANOTHER_PASS = 0.15
 
 
 class Shortcuts(NamedTuple):
     """Departures from the textbook that save tests."""
 
-    prune_from: float = math.inf  # The size of set from which useless neighbours are left out.
-    short_passes: bool = False  # Whether edges may go in the middle of a level; see `thin`.
+    prune_from: float = math.inf  # From this set size on, `_fill_pool` skips needless neighbours.
+    short_passes: bool = False  # Whether edges may be removed in the middle of a level; see `thin`.
     most_sets: int | None = None  # How many of the likeliest sets of each size are tried.
 
 
@@ -45,8 +49,8 @@ class _Pools(NamedTuple):
 class _Subsets(NamedTuple):
     """Subsets of a pool of neighbours, each as its places in the pool."""
 
-    first: Ints  # Of this round.
-    beyond: Ints  # The first of the next round.
+    first: Ints  # The first subset of this round.
+    beyond: Ints  # The first subset of the next round.
     current: Ints
     pool: Ints
 
@@ -96,9 +100,10 @@ def _separate(
     n_sets: int,
     prune: bool,
 ) -> tuple[Flags, Flags]:
-    """Try each end's first sets of one size; return the pairs separated, and those with a set.
+    """Try up to `n_sets` sets of size `depth` from the neighbours of each end of each pair.
 
-    The rounds start small and grow, since most pairs fall to their likeliest sets.
+    Returns which pairs were separated, and which had any set to try. The rounds start small and
+    grow, since most pairs are separated by one of their first sets.
     """
     (separated, asked), waiting = np.zeros((2, len(pairs)), np.bool_), np.arange(len(pairs))
     first, beyond, current = np.tile(np.arange(depth), (3, 1))
@@ -106,7 +111,7 @@ def _separate(
     while len(waiting) and n_sets:
         sets = skeleton.set_at, skeleton.members, prune
         pools = _Pools(skeleton.adjacent, skeleton.likely, problem.constraints.tiers, *sets)
-        room = max(1, _QUERIES_A_ROUND // (2 * len(waiting)))
+        room = max(1, _QUERIES_PER_ROUND // (2 * len(waiting)))
         quota = min(max(_GROWTH * quota, _CHEAP_QUERIES // len(waiting)), room, n_sets)
         nodes = np.empty((2 * len(waiting) * quota, 2 + depth), np.int64)
         groups, more = np.empty(len(nodes), np.int64), np.zeros(len(waiting), np.bool_)
@@ -134,7 +139,7 @@ def _ask(tester: Tester, skeleton: Skeleton, nodes: Ints, groups: Ints) -> Ints:
 def _find_closer(
     nodes: Ints, groups: Ints, log_p: Floats, log_alpha: float, closest: Floats, tops: Ints
 ) -> int:
-    """List the tests that beat their pair's `closest` so far, one a group at most."""
+    """List in `tops` each group's best test, if its ln p exceeds the pair's `closest` so far."""
     count, group, best = 0, -1, 0.0
     for i in range(len(nodes)):
         if groups[i] != group:
@@ -198,11 +203,12 @@ def _fill_pool(pools: _Pools, near: int, far: int, pool: Ints) -> int:
     timed = tiers[near] != NO_TIER and tiers[far] != NO_TIER
     latest, size = max(tiers[near], tiers[far]), 0
     for node in pools.likely[far]:
-        # Only ancestors of the pair are ever needed, and what comes after both is none.
+        # Only ancestors of the pair are ever needed, and a node later than both is not one.
         useful = adjacent[near, node] and node != far and not (timed and tiers[node] > latest)
         if useful and pools.prune and not adjacent[far, node]:
-            # If it took `near` to separate this node from `far`, `near` is an ancestor of one of
-            # them: then the node is no parent of `near`, or it is `far`'s parents that separate.
+            # If `near` is in the set that separates this node from `far`, it is an ancestor of
+            # one of them. So the node is not a parent of `near`, or else the parents of `far`
+            # separate the pair. Either way, the node is not needed.
             at = pools.set_at[far, node]
             for i in range(members[at]):
                 useful &= members[at + 1 + i] != near

@@ -29,13 +29,16 @@ from gsquare.discovery.problem import Problem
 from gsquare.graph.knowledge import Knowledge
 from gsquare.inference.tails import log_gamma_tail
 
-_CACHE_BYTES = 32 << 20
+_CACHE_BYTES = 32 << 20  # For tables with missingness indicators. More memory saves recounting.
 
 
 def correct_for_missing(
     problem: Problem, skeleton: Skeleton, shortcuts: Shortcuts
 ) -> tuple[Skeleton, dict[int, list[int]]]:
-    """Test again, with weights, the edges whose ends both depend on a driver nearby."""
+    """Retest, with weights, each edge whose ends both depend on a driver of missingness.
+
+    Only the drivers of the ends and of their neighbours are considered.
+    """
     if not (problem.test and problem.test.counter.data.drops_rows.any()):
         return skeleton, {}
     reweighted, neighbours = Reweighted(problem, problem.test), skeleton.neighbours()
@@ -65,16 +68,16 @@ class Reweighted:
 
     def __init__(self, problem: Problem, test: CITest) -> None:
         size, self._log_alpha = len(problem.columns), problem.log_alpha
-        gappy = np.flatnonzero(test.counter.data.drops_rows[problem.columns]).tolist()
-        self._indicator = {node: size + i for i, node in enumerate(gappy)}
+        incomplete = np.flatnonzero(test.counter.data.drops_rows[problem.columns]).tolist()
+        self._indicator = {node: size + i for i, node in enumerate(incomplete)}
         self._columns = np.append(problem.columns, list(self._indicator.values()))
-        step = functools.partial(_with_indicators, problem.columns[gappy].tolist())
+        step = functools.partial(_with_indicators, problem.columns[incomplete].tolist())
         self._counter = test.counter.derived(step, _CACHE_BYTES)
         about = replace(
             problem,
             columns=self._columns,
             column_tester=make_tester(self._counter, Options("g2", n_jobs=test.options.n_jobs)),
-            alpha=problem.alpha / (len(gappy) * size),  # So that chance seldom names a driver.
+            alpha=problem.alpha / (len(incomplete) * size),  # Bonferroni, against false drivers.
             knowledge=Knowledge(),
         )
         ranker = Renumbered(
@@ -115,14 +118,16 @@ class Reweighted:
     def _chance_complete(self, nodes: list[int], codes: Ints) -> Floats:
         """The chance that a row with these codes is complete, by the chain rule over the nodes.
 
-        A driver with gaps comes before what it drives, and is given only once it is seen.
+        An incomplete driver comes before what it drives, and is conditioned on once it is observed.
         """
         drivers, chance = self.drivers_of(nodes), np.ones(len(codes))
-        gappy = sorted(self.drivers.keys() & nodes, key=lambda v: (len(self.drivers_of([v])), v))
-        for i, node in enumerate(gappy):
-            given = [d for d in drivers if d in self.drivers[node] or d not in gappy[i:]]
+        incomplete = sorted(
+            self.drivers.keys() & nodes, key=lambda v: (len(self.drivers_of([v])), v)
+        )
+        for i, node in enumerate(incomplete):
+            given = [d for d in drivers if d in self.drivers[node] or d not in incomplete[i:]]
             chance *= self._chance_seen(
-                node, gappy[:i], given, codes[:, list(map(nodes.index, given))]
+                node, incomplete[:i], given, codes[:, list(map(nodes.index, given))]
             )
         return chance
 
@@ -141,9 +146,9 @@ class Reweighted:
         return (sums(known, counts * seen) / sums(known, counts))[asked]
 
 
-def _with_indicators(gappy: list[int], table: Table) -> Table:
-    """The table, and for each of the `gappy` columns one that is 1 where it is missing."""
-    marks = [Column((table.columns[j].codes == MISSING).view(np.int8), (0, 1)) for j in gappy]
+def _with_indicators(incomplete: list[int], table: Table) -> Table:
+    """The table, and for each of the `incomplete` columns one that is 1 where it is missing."""
+    marks = [Column((table.columns[j].codes == MISSING).view(np.int8), (0, 1)) for j in incomplete]
     columns = [*table.columns, *marks]
     return table._replace(names=Names(range(len(columns))), columns=columns)
 

@@ -1,7 +1,7 @@
 """The score of a regression of a node on its parents, from cross-products alone.
 
-Each parent enters linearly, or with a spline where that pays. With linear terms only, this is the
-Gaussian BIC, and graphs that imply the same independences score the same.
+Each parent enters linearly, or with a spline if that scores higher. With linear terms only, this
+is the Gaussian BIC, and graphs that imply the same independences score the same.
 """
 
 import math
@@ -13,9 +13,13 @@ from numpy.typing import NDArray
 from gsquare._jit import Floats, Ints, kernel
 from gsquare.inference.regression.fitting import dot
 
-MOST_TERMS = 160  # Features of one family, its child's included.
+# The most features in one family, including the child's. More allow larger families, whose time
+# grows as the cube of this.
+MOST_TERMS = 160
 GRID = 65536  # Scores are multiples of 1/GRID, so that those equal in theory tie.
-_ALL_BUT_FIXED = 1e-3  # A child with less of its variance left gains from no more parents.
+# Once less than this share of a child's variance is left, more parents gain nothing. A lower floor
+# finds weaker parents of a nearly determined child, and lets such children dominate the score.
+_LEAST_VARIANCE = 1e-3
 _UNEXPLAINED = 1e-7  # Rounding in the data leaves about this share of any variance.
 
 
@@ -27,8 +31,8 @@ class Regression(NamedTuple):
     parent_cost: float
     dof_cost: float
     curve_cost: float
-    factor: Floats  # Scratch: a Cholesky factor, ...
-    terms: Ints  # ... and the feature of each of its rows.
+    factor: Floats  # Scratch space for a Cholesky factor.
+    terms: Ints  # Scratch space for the feature in each row of the factor.
 
 
 _NO_FLOATS, _NO_INTS = np.empty((0, 0)), np.empty((0, 0), np.int64)
@@ -103,5 +107,5 @@ def _likelihood_gain(model: Regression, size: int, width: int) -> float:
             child[i, size + j] = -dot(child[i], child[j], 0, size + j) * child[j, size + j]
         left = max(1 - dot(child[i], child[i], 0, size + i), _UNEXPLAINED)
         child[i, size + i] = 1 / math.sqrt(left)
-        log_determinant += math.log(max(left, _ALL_BUT_FIXED))
+        log_determinant += math.log(max(left, _LEAST_VARIANCE))
     return -model.n / 2 * log_determinant
