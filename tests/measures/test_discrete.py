@@ -132,7 +132,7 @@ def test_goodness_of_fit_is_exact_on_a_small_sample():
 @pytest.mark.parametrize(
     ("reference", "fitted", "message"),
     [
-        ({"a": 0.5, "B": 0.5}, 0, "no chance"),
+        ({"a": 0.5, "B": 0.5}, 0, "probability 0"),
         ([0.5, 0.4], 0, "sum to 1"),
         ({"a": 1, "b": 1, "c": 1}, 1, "too sparse"),
     ],

@@ -18,7 +18,8 @@ _DATA = click.Path(exists=True, path_type=Path)
 _PICTURES = ".svg", ".png"
 _TABLES = ".json", ".csv"
 _GRAPHS = *_TABLES, ".dot", ".graphml", *_PICTURES, ".html"
-_REJECTED = 3
+_REJECTED = 3  # The exit status of `check` for a contradicted graph. Errors use 1 and 2.
+# Imports create many long-lived objects. Collecting less often is faster, but frees cycles later.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 Decorator = Callable[[Any], Any]
@@ -71,12 +72,19 @@ _data = _all(
     click.option("--scheduler", metavar="ADDRESS", help="Count Parquet on this Dask cluster."),
     click.option("--na", multiple=True, metavar="TEXT", help="Another marker for a missing value."),
     click.option(
-        "--keep", multiple=True, metavar="TEXT", help="A marker, such as NA, that is a label."
+        "--keep",
+        multiple=True,
+        metavar="TEXT",
+        help="Read this missing marker, such as NA, as a label.",
     ),
-    click.option("--case", type=click.Choice(["ignore", "keep"]), help="Whether Yes is yes."),
+    click.option(
+        "--case",
+        type=click.Choice(["ignore", "keep"]),
+        help="Whether 'Yes' and 'yes' are one label (ignore) or two (keep).",
+    ),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option(
-        "--sep", help="The separator, if it is not found: a character, 'tab' or 'spaces'."
+        "--sep", help="The separator: a character, 'tab' or 'spaces'. Detected by default."
     ),
     click.option(
         "--header", type=click.IntRange(0), help="Which non-empty row has the names; 0 for none."
@@ -89,13 +97,17 @@ _search = _all(
     _output(_GRAPHS),
     _alpha,
     click.option("--max-depth", type=int, help="The largest conditioning set."),
-    click.option("--repair/--no-repair", default=True, help="Mend the textbook search's errors."),
+    click.option(
+        "--repair/--no-repair",
+        default=True,
+        help="With --no-repair, run the textbook algorithm instead of the default search.",
+    ),
     click.option(
         "--bootstrap", default=0, metavar="N", help="Add edge frequencies in N resamples."
     ),
     click.option("--forbid", multiple=True, metavar="'A -> B'", help="An edge that is ruled out."),
     click.option("--require", multiple=True, metavar="'A -> B'", help="An edge that is known."),
-    _columns("--tier", "Columns of one time; repeat, earliest first."),
+    _columns("--tier", "Columns from one time period. Repeat for each period, earliest first."),
     click.option("--knowledge", type=_FILE, help="A TOML or Tetrad knowledge file."),
     _data,
 )
@@ -168,17 +180,17 @@ def check(**flags: Any) -> None:
 @_all(click.argument("graph", type=_FILE), click.argument("truth", type=_FILE))
 @click.option("--knowledge", type=_FILE, help="The knowledge file that the search was given.")
 def compare(**flags: Any) -> None:
-    """Count how GRAPH differs from TRUTH. A true DAG is taken as its class."""
+    """Count how GRAPH differs from TRUTH. A true DAG stands for its equivalence class."""
     from gsquare.cli import jobs
 
     jobs.compare(**flags)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command; any failure that the user can mend is one line on stderr."""
+    """Run a command; an error that the user can correct is printed as one line on stderr."""
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would redirect in a legacy code page.
-    if arguments is None:  # Our own process: do not keep scanning the libraries for garbage.
+    if arguments is None:  # Run as a program, so the garbage collector's settings are ours.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
     try:

@@ -12,7 +12,7 @@ from gsquare.data.stored.lazy import LazyTable
 from gsquare.data.stored.parquet import Parquet, is_parquet
 from gsquare.data.table import Table, load_table
 
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 10  # A longer wait suits a slow scheduler, but delays reporting a wrong address.
 
 
 def open_data(flags: dict[str, Any], options: ReadOptions, choose: Choose) -> Table | LazyTable:

@@ -32,7 +32,7 @@ from gsquare.graph.writing import replace_file
 
 Flags = dict[str, Any]
 _ROW_FLAGS = "weights", "sampling_weights", "clusters"
-_MOST_LISTED = 30
+_MOST_LISTED = 30  # Columns named in the remark on missing values, to keep it to a few lines.
 _READING_FLAGS = "sep", "header", "na", "keep", "decimal", "case", "encoding", "sheet"
 _TEST_FIELDS = [
     "x",
@@ -63,12 +63,12 @@ def _listed(text: str, known: Sequence[Any]) -> list[str]:
 
 
 def _split(text: str) -> list[str]:
-    """A,B,C. An item that holds a comma goes in double quotes."""
+    """Parse "A,B,C". An item that holds a comma goes in double quotes."""
     return [item.strip() for item in next(csv.reader([text], skipinitialspace=True))]
 
 
 def _parse_order(text: str) -> tuple[str, list[str]]:
-    """COLUMN=A,B,C. A label that holds a comma goes in double quotes."""
+    """Parse "COLUMN=A,B,C". A label that holds a comma goes in double quotes."""
     name, _, labels = text.partition("=")
     if not labels:
         raise ValueError(f"Expected --ordered as COLUMN=lowest,...,highest, not {text!r}.")
@@ -99,7 +99,7 @@ def load(flags: Flags, needed: Choose | None = None) -> CITest:
     binning = {**kinds, "binning": flags["binning"]}
     test = suitable_test(table, **options, **{name: each for name, each in binning.items() if each})
     remark(f"{test.n_rows:,} rows, {len(test.names):,} columns.")
-    if not (isinstance(table, LazyTable) and table.wide):  # Those are yet to be read.
+    if not (isinstance(table, LazyTable) and table.wide):  # A wide table is not read yet.
         _describe(test.counter.data)
     if test.binned:
         remark(f"Continuous: {listed(test.binned)}.")
@@ -107,9 +107,9 @@ def load(flags: Flags, needed: Choose | None = None) -> CITest:
 
 
 def _describe(data: Codebook) -> None:
-    names, gappy = data.names.labels, np.flatnonzero(data.has_missing).tolist()
-    if listed := [f"{names[j]} ({data.totals_of(j)[-1]:,})" for j in gappy[:_MOST_LISTED]]:
-        remark(f"Missing values: {', '.join(listed)}{', ...' if gappy[_MOST_LISTED:] else '.'}")
+    names, gaps = data.names.labels, np.flatnonzero(data.has_missing).tolist()
+    if listed := [f"{names[j]} ({data.totals_of(j)[-1]:,})" for j in gaps[:_MOST_LISTED]]:
+        remark(f"Missing values: {', '.join(listed)}{', ...' if gaps[_MOST_LISTED:] else '.'}")
 
 
 def deliver(
@@ -131,7 +131,7 @@ def search(algorithm: Any, flags: Flags) -> None:
     test = load(flags)
     knowledge = gather([_listed(tier, test.names) for tier in flags["tier"]])
     if flags["bootstrap"]:
-        test.rows("--bootstrap")  # Any refusal comes before the search.
+        test.rows("--bootstrap")  # Fails before the search if the rows are not in memory.
     settings = {name: flags[name] for name in ("alpha", "max_depth", "repair")}
     settings |= {"knowledge": knowledge}
     graph = (pc if algorithm == "pc" else fci)(test, **settings)
@@ -141,7 +141,7 @@ def search(algorithm: Any, flags: Flags) -> None:
         shares = bootstrap(test, flags["bootstrap"], algorithm=algorithm, **settings)
         graph.edges = with_frequencies(graph.edges, shares)
     table = graph.to_frame()
-    if flags["bootstrap"] and not graph.edges:  # Programs still expect the columns.
+    if flags["bootstrap"] and not graph.edges:  # An empty table keeps the same columns.
         table = table.reindex(columns=[*table.columns[:-1], "frequency", "forward", "given"])
     deliver(flags, table, graph, graph.plot)
 

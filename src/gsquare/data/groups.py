@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from gsquare._jit import Floats, Ints
 
-_MAX_KEY = 2**62
-_TALLY_SLOTS_A_ROW = 4  # With a wider range of keys than this, sorting beats a tally.
+_MAX_KEY = 2**62  # Keeps combined keys within an int64.
+_TALLY_SLOTS_PER_ROW = 4  # With a wider range of keys than this, sorting beats a tally.
 
 
 def compact(keys: Ints) -> tuple[Ints, Ints]:
     """The distinct keys, rising, and each key's place among them. No key may be negative."""
-    if keys.max(initial=0) > _TALLY_SLOTS_A_ROW * len(keys):
+    if keys.max(initial=0) > _TALLY_SLOTS_PER_ROW * len(keys):
         return np.unique(keys, return_inverse=True)
     present = np.bincount(keys) > 0
     return np.flatnonzero(present), (present.cumsum() - 1)[keys]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gsquare._jit import Floats, Ints
 from gsquare.data.columns import SMALL_CODES, Column
 
-MAX_TOTAL_WEIGHT = 10**13
+MAX_TOTAL_WEIGHT = 10**13  # Well below 2**53, so that counts and their sums are exact as floats.
 
 
 def as_floats(labels: Sequence[Any] | NDArray[Any]) -> Floats | None:
@@ -49,7 +49,7 @@ def read_weights(column: Column, name: Hashable) -> Ints:
 
 def check_weight_count(weights: Ints, n_rows: int) -> None:
     if len(weights) != n_rows:
-        raise ValueError(f"There are {len(weights)} weights for {n_rows} rows: give one a row.")
+        raise ValueError(f"There are {len(weights)} weights for {n_rows} rows: give one per row.")
 
 
 def check_total_weight(total: float) -> None:

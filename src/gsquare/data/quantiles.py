@@ -14,7 +14,8 @@ from gsquare.data.table import Table
 
 Summary = TypeVar("Summary")
 Spread = tuple[Floats, Ints]  # Numbers, rising, and the weight of each.
-_MARKS = 8192  # In a chunk's sketch. With more, the second pass brings back fewer values.
+# Quantiles in a chunk's sketch. With more, the first pass returns more values and the second fewer.
+_MARKS = 8192
 
 
 def summarise_columns(
@@ -43,7 +44,7 @@ def summarise_columns(
 
 
 def quantiles(values: Floats, totals: Ints, shares: Floats) -> Floats:
-    """Linear between the order statistics, as numpy's; an infinite one gives way to the other."""
+    """Interpolate linearly between order statistics, as numpy does. Finite ones are preferred."""
     ends = totals.cumsum()
     places = (ends[-1] - 1) * shares
     below, above = (values[ends.searchsorted(f(places), "right")] for f in (np.floor, np.ceil))

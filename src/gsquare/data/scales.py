@@ -8,11 +8,16 @@ import numpy as np
 from gsquare._jit import Floats, Ints
 from gsquare.data.quantiles import quantiles
 
-N_KNOTS = 25
+N_KNOTS = 25  # Gives 24 intervals, which splines of 1, 2, 3, 4, 6, 8, 12 or 24 pieces share evenly.
 _OUTERMOST_KNOT = 3.5  # As a normal score. Further out, too few rows are left to fit a curve.
-_SCALE_KNOT = 1.2  # The unit comes from the quantiles near this normal score.
-_LINEAR_RANGE, _FULL_RANGE = 4.0, 12.0  # Values between the two are compressed by a logarithm.
-_POINT_MASS = 0.1  # A value that holds this share of the rows gets a feature of its own.
+# The unit comes from the quantiles near this normal score. A higher one copes with more ties in
+# the middle, and resists fewer outliers.
+_SCALE_KNOT = 1.2
+# Standardised values are compressed by a logarithm beyond the first, and clipped at the second.
+# Wider ranges keep linear relations linear further out, and give outliers more leverage.
+_LINEAR_RANGE, _FULL_RANGE = 4.0, 12.0
+# A value with this share of the rows gets its own feature. A lower share fits more such values.
+_POINT_MASS = 0.1
 
 
 class Scale(NamedTuple):

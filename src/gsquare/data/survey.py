@@ -13,6 +13,8 @@ from gsquare.data.sources import read_column
 from gsquare.data.stored.lazy import LazyTable
 from gsquare.data.table import Survey, Table, check_width, is_label
 
+# The variance is estimated from the clusters' totals. A lower limit would accept more designs,
+# whose p-values would be less reliable.
 FEWEST_CLUSTERS = 10
 
 
@@ -51,7 +53,7 @@ def _column(table: Table, given: Any, option: str) -> Column:
     column = read_column(given, option)
     if len(column.codes) != table.n_rows:
         raise ValueError(
-            f"{option} has {len(column.codes)} values for {table.n_rows} rows: give one a row."
+            f"{option} has {len(column.codes)} values for {table.n_rows} rows: give one per row."
         )
     return column
 

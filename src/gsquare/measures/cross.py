@@ -22,6 +22,8 @@ from gsquare.measures.samples import select
 Estimator = Literal["discrete", "gaussian", "ksg"]
 _ESTIMATORS: dict[str, type[Discrete | Gaussian | Neighbours]]
 _ESTIMATORS = {"discrete": Discrete, "gaussian": Gaussian, "ksg": Neighbours}
+# Test rows may be this many times as far from the reference as its rows are from each other. A
+# higher ratio accepts more extrapolation.
 _COVERED_RATIO = 2.0
 
 
@@ -29,9 +31,9 @@ _COVERED_RATIO = 2.0
 class CrossInformation:
     """`local` has each test row's information, and `bits` is its mean over the complete rows.
 
-    A row with a missing value is NaN. So is one with a margin that a discrete reference never
-    had; one whose margins it had, but never together, is -inf. Both count in `unseen` and carry
-    over into `bits`.
+    A row with a missing value is NaN. With a discrete reference, a row is also NaN if one of its
+    margins never occurs there, and is -inf if its margins occur but never together. Those two
+    kinds of row are counted in `unseen`, and make `bits` NaN or -inf.
     """
 
     bits: float

@@ -12,6 +12,8 @@ from scipy.special import digamma
 from gsquare._jit import Floats
 from gsquare.data.groups import compact
 
+_POINTS_WORTH_THREADS = 5000  # A lower limit threads more searches, each with a start-up cost.
+
 
 def _terms(x: list[int], y: list[int], z: list[int]) -> list[tuple[int, list[int]]]:
     """Information is a signed sum of log densities, over these sets of columns."""
@@ -48,7 +50,7 @@ class Discrete:
 
 
 class Gaussian:
-    """The normal law with the reference's mean and covariance."""
+    """The normal distribution with the reference's mean and covariance."""
 
     def __init__(self, points: Floats, x: list[int], y: list[int], z: list[int], _k: int) -> None:
         self._mean, covariance = points.mean(axis=0), np.cov(points.T, bias=True)
@@ -82,7 +84,7 @@ class Neighbours:
 
     def __call__(self, points: Floats, own: bool) -> Floats:
         """If the points are the reference's `own`, each is left out of its neighbours."""
-        workers = -1 if len(points) > 5000 else 1
+        workers = -1 if len(points) > _POINTS_WORTH_THREADS else 1
         distances, _ = self._joint.query(points, [self._k + own], p=np.inf, workers=workers)
         radii = np.ravel(distances)
         if not radii.all():

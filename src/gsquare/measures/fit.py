@@ -27,8 +27,9 @@ from gsquare.data.dataset import Dataset
 from gsquare.data.groups import number, representatives
 from gsquare.measures.samples import Sample, grid, infer, select
 
-_URN = 2**52
-_MOST_CELLS = MAX_TABLE_SIZE // 8
+_URN = 2**52  # So large that sampling barely depletes it, yet its counts are exact as floats.
+_SUM_TOLERANCE = 1e-6  # Lets probabilities that were rounded to single precision sum to 1.
+_MOST_CELLS = MAX_TABLE_SIZE // 8  # Bounds memory: the test has two rows of 4 integers per cell.
 
 
 def goodness_of_fit(
@@ -53,7 +54,7 @@ def goodness_of_fit(
     chances = _read_reference(reference, _all_levels(sample.data, 0))
     for level in seen.keys() - chances.keys():
         raise ValueError(
-            f"{level!r} occurs in {x!r}, but the reference gives it no chance. "
+            f"{level!r} occurs in {x!r}, but the reference gives it probability 0. "
             + suggest(level, chances)
         )
     counts = np.array([[seen.get(level, 0) for level in chances]])
@@ -75,7 +76,7 @@ def goodness_of_fit(
 
 
 def _read_reference(reference: Any, levels: list[Any]) -> dict[Any, float]:
-    """The levels that have a chance, and their probabilities."""
+    """The probability of each level for which it is above 0."""
     if not hasattr(reference, "items"):
         if len(reference) != len(levels) and set(levels) <= set(range(len(reference))):
             levels = list(range(len(reference)))
@@ -87,7 +88,9 @@ def _read_reference(reference: Any, levels: list[Any]) -> dict[Any, float]:
     values = np.array([value for _, value in reference.items()], np.float64)
     total = values.sum()
     if not (
-        (values >= 0).all() and total > 0 and (abs(total - 1) < 1e-6 or (values % 1 == 0).all())
+        (values >= 0).all()
+        and total > 0
+        and (abs(total - 1) < _SUM_TOLERANCE or (values % 1 == 0).all())
     ):
         raise ValueError(
             f"The reference must be probabilities that sum to 1; these sum to {total:g}."

@@ -21,7 +21,7 @@ _OPTIONS = "statistic", "calibration", "missing", "weights"
 
 
 def plain(options: dict[str, Any]) -> dict[str, Any]:
-    """A measure is a function of G², so its test is G²'s alone, which "auto" also means here."""
+    """The options with statistic "auto" read as "g2", since every measure is a function of G²."""
     statistic = options.get("statistic", "auto")
     return options | {"statistic": "g2" if statistic == "auto" else statistic}
 

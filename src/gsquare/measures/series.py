@@ -1,6 +1,6 @@
 """Measures on time series. A series is one sequence, or several trials: a 2-D array or a list.
 
-No past reaches across the start of a trial. A lag count n means the n latest values; a list
+Lags never reach back into an earlier trial. A lag count n means the n latest values; a list
 names the lags themselves.
 """
 
@@ -62,7 +62,10 @@ def cross_active_information_storage(
 
 
 def _embed(series: dict[str, tuple[Any, Lags]]) -> tuple[dict[str, Any], list[list[str]]]:
-    """A column for the first series now and for each lag of each; and each one's lagged columns."""
+    """The table of lagged values, and the names of each series' lagged columns.
+
+    The table also has the first series' current value, in the column "now".
+    """
     lags = {name: _read_lags(name, wanted) for name, (_, wanted) in series.items()}
     deepest = max(each[-1] if each else 0 for each in lags.values())
     table, lengths = dict[str, Any](), None
@@ -93,7 +96,7 @@ def _embed(series: dict[str, tuple[Any, Lags]]) -> tuple[dict[str, Any], list[li
 
 
 def _read_lags(name: str, lags: Lags) -> Sequence[int]:
-    """The lags in rising order. A range stays one, as it may be far longer than any series."""
+    """The lags in rising order. A range is not expanded, as it may be very long."""
     if isinstance(lags, range) and lags:
         rising = lags if lags.step > 0 else lags[::-1]
         check_integer(f"Each lag of {name}", rising[0], 1)

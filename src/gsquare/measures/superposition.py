@@ -17,8 +17,10 @@ from gsquare._names import Columns, Names
 from gsquare.data.stored.lazy import open_table
 from gsquare.measures.samples import Sample
 
-MAX_CELLS = 2**24
-MAX_WORK = 2**31  # Cells times margins.
+MAX_CELLS = 2**24  # Bounds memory: each array of the joint distribution then takes 128 MB.
+MAX_WORK = 2**31  # Bounds time, as the number of cells times the number of margins.
+_LEAST_WORK = 2**12  # A margin's overhead in Python, counted as this many cells.
+_SUM_TOLERANCE = 1e-6  # Lets probabilities that were rounded to single precision sum to 1.
 
 Groups = Iterable[Columns] | None
 Exponents = dict[int, float]  # For each size of margin.
@@ -32,7 +34,7 @@ class Probabilities:
         self.names = Names(range(self.table.ndim) if names is None else names)
         if len(self.names) != self.table.ndim:
             raise ValueError(f"There are {len(self.names)} names for {self.table.ndim} axes.")
-        if not ((self.table >= 0).all() and abs(self.table.sum() - 1) < 1e-6):
+        if not ((self.table >= 0).all() and abs(self.table.sum() - 1) < _SUM_TOLERANCE):
             raise ValueError(
                 f"Probabilities must be at least 0 and sum to 1, not {self.table.sum():g}."
             )
@@ -134,7 +136,7 @@ def _divergence(
 def _margins(joint: Floats, sizes: Exponents) -> Iterator[tuple[tuple[int, ...], Floats]]:
     axes = range(1, joint.ndim)
     count = sum(math.comb(len(axes), size) for size in sizes)
-    if count * max(joint.size, 2**12) > MAX_WORK:
+    if count * max(joint.size, _LEAST_WORK) > MAX_WORK:
         raise ValueError(
             f"{count:,} margins of {joint.size:,} cells are above the limit of {MAX_WORK:,} in "
             "all. Lower the order, or use fewer groups."
@@ -144,7 +146,7 @@ def _margins(joint: Floats, sizes: Exponents) -> Iterator[tuple[tuple[int, ...],
 
 
 def _product(joint: Floats, exponents: Exponents) -> Floats:
-    """Zero wherever a margin is."""
+    """The product of the margins raised to their exponents; 0 wherever a margin is 0."""
     logs = np.zeros(joint.shape)
     for axes, margin in _margins(joint, exponents):
         logs += np.where(margin > 0, exponents[len(axes)] * np.log(margin + (margin == 0)), -np.inf)

@@ -17,8 +17,13 @@ from gsquare._names import Columns
 from gsquare.measures.cross import Estimator, Reference, complete
 
 Seed = int | np.random.Generator | None
-_FEWEST_BLOCKS = 8
-_TIE = 1e-12
+# The default block is this many times the lag at which autocorrelation fades. Longer blocks keep
+# more of the autocorrelation but allow fewer shuffles, so the series is cut into at least 8.
+_LAGS_PER_BLOCK, _FEWEST_BLOCKS = 4, 8
+# Autocorrelation has faded below this value, or within this many standard errors of 0. Lower limits
+# give longer blocks.
+_FADED, _FADED_ERRORS = 0.1, 2.5
+_TIE = 1e-12  # A smaller difference is rounding error.
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +89,7 @@ def block_test_cross_mi(
     n_resamples: int = 199,
     rng: Seed = 0,
 ) -> BlockTest:
-    """Is the cross mutual information unlike what it is with no dependence in the shuffled data?
+    """Does the cross mutual information differ from its value when x is shuffled against y?
 
     Shuffle the reference when there are too few test rows to shuffle.
     """
@@ -107,13 +112,13 @@ def _block_length(chosen: int | None, points: Floats) -> int:
         if n < 2 * check_integer("block_length", chosen, 1):
             raise ValueError(f"block_length={chosen} leaves fewer than two blocks in {n} rows.")
         return int(chosen)
-    # Distances from the middle show memory that the values themselves can hide.
+    # Absolute deviations can be autocorrelated even when the values are not.
     centred = points - points.mean(axis=0)
     series = np.hstack([centred, abs(centred) - abs(centred).mean(axis=0)])
     covariances = np.fft.irfft(abs(np.fft.rfft(series, 2 * n, axis=0)) ** 2, axis=0)[:n]
-    faded = abs(covariances) <= max(0.1, 2.5 / math.sqrt(n)) * covariances[0] + _TIE
+    faded = abs(covariances) <= max(_FADED, _FADED_ERRORS / math.sqrt(n)) * covariances[0] + _TIE
     lag = int(faded.argmax(axis=0).max())
-    return 1 if lag <= 1 else max(1, min(4 * lag, n // _FEWEST_BLOCKS))
+    return 1 if lag <= 1 else max(1, min(_LAGS_PER_BLOCK * lag, n // _FEWEST_BLOCKS))
 
 
 def _shuffles(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-FIRM = 0.8  # The share of resamples below which an edge or an arrow looks doubtful.
+FIRM = 0.8  # The share of resamples below which an edge or an arrow is drawn as unstable.
 _DOT_ARROWS = {"tail": "none", "arrow": "normal", "circle": "odot"}
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 _STAND_INS = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
@@ -35,11 +35,11 @@ class Link(NamedTuple):
         return self.target_mark == "arrow" != self.source_mark
 
     @property
-    def doubtful(self) -> bool:
+    def unstable(self) -> bool:
         return self.frequency is not None and self.frequency < FIRM
 
     @property
-    def doubtful_arrow(self) -> bool:
+    def unstable_arrow(self) -> bool:
         return self.directed and self.forward is not None and self.forward < FIRM
 
     def sentence(self, labels: list[str]) -> str:
@@ -48,10 +48,9 @@ class Link(NamedTuple):
         return f"{labels[self.source]} {left}-{right} {labels[self.target]}"
 
     def facts(self) -> str:
-        """What its looks say, as a paragraph."""
-        text = {1: "They rise together.\n", -1: "As one rises, the other falls.\n", 0: ""}[
-            self.sign
-        ]
+        """The link's sign and bootstrap frequencies, as a paragraph."""
+        signs = {1: "They rise together.\n", -1: "As one rises, the other falls.\n", 0: ""}
+        text = signs[self.sign]
         if self.frequency is not None:
             text += f"The edge is in {self.frequency:.0%} of resamples.\n"
         if self.forward is not None and self.directed:

@@ -1,4 +1,4 @@
-"""How an edge looks, and the legend that says what its looks mean."""
+"""Draws edges, and builds the legend for their styles."""
 
 import math
 from typing import Any
@@ -21,7 +21,7 @@ def draw_link(ax: Axes, link: Link, curve: Curve, scale: float, gid: str) -> Non
     ink = _SIGNS[link.sign]
     path = Path(curve.vertices, [Path.MOVETO] + [Path.CURVE4] * (len(curve.vertices) - 1))
     line = PathPatch(path, fill=False, ec=ink, lw=link.width * scale, capstyle="butt", gid=gid)
-    if link.doubtful:
+    if link.unstable:
         line.set(linestyle=_DASHES, alpha=_FAINT)
     ax.add_artist(line)
     for end, mark in zip((0, -1), link.marks, strict=True):
@@ -29,7 +29,7 @@ def draw_link(ax: Axes, link: Link, curve: Curve, scale: float, gid: str) -> Non
         shape: Patch
         if mark == "arrow":
             across = (tip - base)[::-1] * (1, -1) * (1 / 3 + link.width / 200 / MARK)
-            fill = "white" if link.doubtful_arrow else ink
+            fill = "white" if link.unstable_arrow else ink
             shape = Polygon(np.array([tip, base - across, base + across]), fc=fill)
         elif mark == "circle":
             shape = Circle(tuple((tip + base) / 2), MARK / 2, fc="white")
@@ -40,17 +40,17 @@ def draw_link(ax: Axes, link: Link, curve: Curve, scale: float, gid: str) -> Non
 
 
 def legend_entries(links: list[Link]) -> list[Line2D]:
-    """One for each look that some link has."""
+    """A legend entry for each style that some link uses."""
     signs = {link.sign for link in links}
-    doubts = any(link.doubtful for link in links), any(link.doubtful_arrow for link in links)
+    unstable = any(link.unstable for link in links), any(link.unstable_arrow for link in links)
     hollow = {"mfc": "white", "ms": 7}
     entries: list[tuple[bool, str, dict[str, Any]]] = [
         (1 in signs, "rise together", {"color": _SIGNS[1]}),
         (-1 in signs, "one rises, one falls", {"color": _SIGNS[-1]}),
         (0 in signs and len(signs) > 1, "no sign", {}),
         (any(not math.isnan(link.bits) for link in links), "wider is stronger", {"lw": 3.2}),
-        (doubts[0], f"edge in < {FIRM:.0%} of resamples", {"ls": _DASHES, "alpha": _FAINT}),
-        (doubts[1], f"arrow in < {FIRM:.0%} of resamples", {"marker": ">", **hollow}),
+        (unstable[0], f"edge in < {FIRM:.0%} of resamples", {"ls": _DASHES, "alpha": _FAINT}),
+        (unstable[1], f"arrow in < {FIRM:.0%} of resamples", {"marker": ">", **hollow}),
         (any("circle" in link.marks for link in links), "end unknown", {"marker": "o", **hollow}),
     ]
     plain: dict[str, Any] = {"color": INK, "lw": 1.4}

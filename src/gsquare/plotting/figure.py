@@ -19,10 +19,11 @@ from gsquare.plotting.edges import INK, draw_link, legend_entries
 from gsquare.plotting.fonts import families
 from gsquare.plotting.scene import PADDING, arrange
 
-MAX_NODES = 1500
-_FONT_SIZE, _LINE_HEIGHT, _LINE_LENGTH = 10, 0.17, 24
+MAX_NODES = 1500  # The layout's memory grows as the square of this, and its time faster.
+_FONT_SIZE, _LINE_HEIGHT, _LINE_LENGTH = 10, 0.17, 24  # In points, inches and characters.
 _MARGIN, _LEGEND_COLUMN, _LEGEND_ROW = 0.15, 2.3, 0.2
-_MOST_PIXELS = 8000
+_DPI, _MOST_PIXELS = 130, 8000  # More of either gives a sharper PNG, and a larger file.
+_PAGE_WIDTH = 14  # A wider picture will be viewed scaled down, so its legend is enlarged to match.
 _FILL, _FOCUS, _BAND = "#eaf1f8", "#ffe9a8", "#f3f3ef"
 _ROUNDED = "round,pad=0,rounding_size=0.07"
 
@@ -40,7 +41,7 @@ def draw(drawing: Drawing, ax: Axes | None = None, legend: bool = True) -> Figur
     low, high = points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN
     low[0] -= max((_text_width(title, fonts) + _MARGIN for title in titles), default=0)
     entries = legend_entries(drawing.links) if legend else []
-    zoom = max(1, (high - low)[0] / 14)  # A large picture is seen from further away.
+    zoom = max(1, (high - low)[0] / _PAGE_WIDTH)
     columns = max(1, int((high - low)[0] / zoom / _LEGEND_COLUMN))
     if entries:
         low[1] -= zoom * (math.ceil(len(entries) / columns) * _LEGEND_ROW + _MARGIN)
@@ -106,7 +107,7 @@ def render(figure: Figure, file_format: str) -> bytes:
     """The figure as "svg" or "png", the same on every run. In SVG, labels stay text."""
     output = io.BytesIO()
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "gsquare"}):
-        dpi = min(130, _MOST_PIXELS / max(figure.get_size_inches()))
+        dpi = min(_DPI, _MOST_PIXELS / max(figure.get_size_inches()))
         figure.savefig(output, format=file_format, dpi=dpi, metadata={"Date": None})
     return output.getvalue()
 

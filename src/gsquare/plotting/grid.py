@@ -10,7 +10,17 @@ from scipy.spatial.distance import cdist
 from gsquare._jit import Floats, Ints
 from gsquare.plotting.drawing import Drawing
 
-_CELLS_PER_NODE, _BARRED, _SWEEPS, _STEPS = 1.5, 1e7, 12, 60
+_CELLS_PER_NODE = 1.5  # More cells leave more room for edges, and make a larger picture.
+_ASPECT = 1.4  # The grid's width over its height.
+# The gap between boxes, in inches, grows with the edges per node up to a limit. Wider gaps leave
+# more room for edges, and make a larger picture.
+_LEAST_GAP, _GAP_PER_EDGE, _MOST_EDGES = 0.35, 0.18, 5
+_BARRED = 1e7  # The cost of a cell outside a node's tier, which outweighs any edge lengths.
+# An edge costs its length to this power. A higher one shortens long edges at the others' expense.
+_LENGTH_POWER = 1.5
+_UPHILL = 0.7  # The cost of an upward arrow, in one-cell edges. More lengthens edges to avoid them.
+# Passes of swapping nodes, and steps of stress majorisation. More take longer, for shorter edges.
+_SWEEPS, _STEPS = 12, 60
 
 
 def place(drawing: Drawing, width: float, height: float) -> Floats:
@@ -31,9 +41,9 @@ def place(drawing: Drawing, width: float, height: float) -> Floats:
 def _cells(drawing: Drawing, width: float, height: float) -> tuple[Floats, Floats]:
     """Each cell's centre, and the cost to each node of a cell outside its tier."""
     n = len(drawing.labels)
-    gap = 0.35 + 0.18 * min(len(drawing.links) / n, 5)
+    gap = _LEAST_GAP + _GAP_PER_EDGE * min(len(drawing.links) / n, _MOST_EDGES)
     dx, dy = width + gap, height + gap
-    columns = math.ceil(math.sqrt(1.4 * _CELLS_PER_NODE * n * dy / dx))
+    columns = math.ceil(math.sqrt(_ASPECT * _CELLS_PER_NODE * n * dy / dx))
     tier = np.full(n, -1)
     for i, (_, group) in enumerate(drawing.tiers):
         tier[group] = i
@@ -63,8 +73,8 @@ def _stress(arcs: Floats, down: Floats) -> Floats:
 
 def _swap(cell: Ints, cells: Floats, barred: Floats, joined: Floats, down: Floats) -> None:
     """Move or exchange nodes while that shortens edges or turns arrows down."""
-    length = cdist(cells, cells) ** 1.5
-    uphill = 0.7 * length[0, 1] * np.sign(cells[:, 1] - cells[:, 1, None])
+    length = cdist(cells, cells) ** _LENGTH_POWER
+    uphill = _UPHILL * length[0, 1] * np.sign(cells[:, 1] - cells[:, 1, None])
     cost = barred + joined @ length[cell] + (down.T - down) @ uphill[cell]
     nodes = np.arange(len(cell))
     for node in np.tile(nodes, _SWEEPS):

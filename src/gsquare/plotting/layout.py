@@ -10,9 +10,10 @@ from scipy.optimize import isotonic_regression
 
 from gsquare.plotting.drawing import Drawing, Link
 
-_SWEEPS = 24
-_GAP = 0.16
-_BEND_WIDTH = 0.02
+_SWEEPS = 24  # Passes over the layers. More take longer, for fewer crossings and straighter edges.
+_GAP = 0.16  # Inches between neighbours in a layer.
+_BEND_WIDTH = 0.02  # Inches that an edge takes up in a layer that it passes through.
+_BEND_PULL = 3  # A bend's weight beside a node's. More straightens long edges, and displaces nodes.
 
 
 class Layout(NamedTuple):
@@ -40,7 +41,10 @@ def lay_out(widths: list[float], links: list[Link], layers: list[int]) -> Layout
         # The positions nearest to those of each point's neighbours that keep the order and gaps.
         packed = sizes[row].cumsum() - sizes[row] / 2
         wanted = [fmean(x[list(chains[point]) or [point]]) for point in row]
-        pull = [(len(chains[point]) + 0.01) * (1 if point < len(widths) else 3) for point in row]
+        pull = [
+            (len(chains[point]) + 0.01) * (1 if point < len(widths) else _BEND_PULL)
+            for point in row
+        ]
         x[row] = isotonic_regression(wanted - packed, weights=pull).x + packed
     return Layout(x.tolist(), layer, routes)
 

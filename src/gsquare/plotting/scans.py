@@ -13,8 +13,9 @@ from gsquare.plotting.figure import figure_of, printable
 
 _SHADES, _ALARM, _BAND = ("#33475b", "#7fa3c4"), "#c0392b", "#dde5ee"
 _HEIGHT = r"$-\log_{10} p$"
-_MOST_TICKS = 40
-_LABEL_ROOM = 0.1, 0.05  # Of the axes' width and height.
+_MOST_TICKS = 40  # With more groups, their names would overlap and are left out.
+_LABEL_ROOM = 0.1, 0.05  # The least distance between labels, as shares of the width and height.
+_MOST_VECTOR_DOTS = 5000  # More are rasterised, as an SVG of very many dots is slow to open.
 
 
 def _axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
@@ -24,8 +25,7 @@ def _axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
 
 
 def _dots(ax: Axes, x: Floats, y: Floats, colour: str) -> None:
-    # A million separate dots would make an SVG that nothing opens.
-    ax.plot(x, y, ".", markersize=4, color=colour, rasterized=len(x) > 5000)
+    ax.plot(x, y, ".", markersize=4, color=colour, rasterized=len(x) > _MOST_VECTOR_DOTS)
 
 
 def manhattan(

@@ -11,11 +11,19 @@ from gsquare.plotting import grid
 from gsquare.plotting.drawing import Drawing
 from gsquare.plotting.layout import Layout, assign_layers, lay_out
 
-MARK, PADDING = 0.11, 0.07
-_LAYER_GAP, _CLEARANCE = 0.62, 0.07
-_FEW_BENDS, _FEW_NODES, _WIDEST_LAYER = 20, 15, 16
+MARK = 0.11  # The length of an arrowhead, or the diameter of a circle.
+PADDING = 0.07  # Between a label and its box.
+_LAYER_GAP = 0.62  # Between layers. More gives gentler curves, and a taller picture.
+_CLEARANCE = 0.07  # The distance that an edge tries to keep from the boxes that it passes.
+# Layers show direction best, but grow tangled or huge, so the grid is used beyond these limits. A
+# bend is an edge passing through a layer. _FEW_BENDS are always allowed, and otherwise a number
+# for each node that is lower from _MANY_NODES on.
+_FEW_BENDS, _MANY_NODES = 20, 60
+_BENDS_IN_SMALL, _BENDS_IN_LARGE = 1.25, 0.5
+_WIDEST_LAYER = 16  # The limit on the nodes in a layer, and on the depth.
+# The sideways offsets tried for an arc's control point, as shares of its length.
 _BOWS = np.array([0, *(side * bow for bow in (0.08, 0.16, 0.26, 0.38, 0.52) for side in (1, -1))])
-_T = np.linspace(0, 1, 160)[:, None]
+_T = np.linspace(0, 1, 160)[:, None]  # Samples along a curve. Fewer are faster, but can miss a box.
 
 
 class Curve(NamedTuple):
@@ -42,7 +50,8 @@ class Scene(NamedTuple):
 def arrange(drawing: Drawing, widths: list[float], height: float) -> Scene:
     layer = assign_layers(drawing)
     bends = sum(abs(layer[link.source] - layer[link.target]) - 1 for link in drawing.links)
-    tangled = bends > max(_FEW_BENDS, len(layer) * (1.25 if len(layer) < 4 * _FEW_NODES else 0.5))
+    per_node = _BENDS_IN_SMALL if len(layer) < _MANY_NODES else _BENDS_IN_LARGE
+    tangled = bends > max(_FEW_BENDS, len(layer) * per_node)
     if tangled or np.bincount(layer).max() > _WIDEST_LAYER or max(layer) > _WIDEST_LAYER:
         return _on_grid(drawing, widths, height)
     return _in_layers(drawing, lay_out(widths, drawing.links, layer), widths, height)

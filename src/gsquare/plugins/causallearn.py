@@ -15,14 +15,14 @@ from gsquare.plugins.pvalue_file import PValueFile
 
 __all__ = ["DiscGSquare", "GSquare"]
 
-_MOST_REMEMBERED = 1 << 17
+_MOST_REMEMBERED = 1 << 17  # P-values kept in memory. More save repeated tests in a large search.
 
 
 class GSquare(CIT_Base):  # type: ignore[misc]
     """`CITest` for causal-learn: `pc(data, 0.05, indep_test=GSquare)`, or `"gsquare"`.
 
-    With the default test, a query that could not have seen the pair's dependence gets the pair's
-    p-value with nothing given, so that the host keeps the edge.
+    With the default test, a query that lacks the power to detect the pair's dependence returns the
+    pair's unconditional p-value, so that causal-learn keeps the edge.
 
     Args:
         data: The table. Columns are always addressed by position.
@@ -39,7 +39,7 @@ class GSquare(CIT_Base):  # type: ignore[misc]
     def __init__(
         self, data: Any, cache_path: str | os.PathLike[str] | None = None, **options: Any
     ) -> None:
-        # The base class only sets up its own disk cache, which cannot tell data sets apart.
+        # The base __init__ is skipped: it only sets up a cache that cannot tell data sets apart.
         for option in "weights", "sampling_weights", "clusters":
             if is_label(options.get(option)):
                 raise ValueError(

@@ -20,11 +20,12 @@ class GSquare:
     pgmpy reads `p_value_`, `statistic_`, `dof_` and `effect_size_` after a call. Its threads share
     one instance, so each thread sees those of its own last call.
 
-    With the default test, a query that could not have seen the pair's dependence gets the pair's
-    result with nothing given, so that the host keeps the edge.
+    With the default test, a query that lacks the power to detect the pair's dependence returns the
+    pair's unconditional result, so that pgmpy keeps the edge.
 
     Args:
-        data: The table. Continuous columns are binned. An array's are also x0, x1, ...
+        data: The table. Continuous columns are binned. An array's columns can also be named x0,
+            x1 and so on.
         **options: Those of `CITest` and `DiscCITest`.
     """
 

@@ -2,7 +2,7 @@
 
 The file is JSON Lines. The first line is an object with "format", "version", "data" (a hash of
 every value) and "options". Each later line is [x, y, z..., p], and is appended as soon as p is
-known. A killed process can tear only the line it was writing, and readers skip such lines.
+known. A killed process can truncate only the line it was writing, and readers skip such lines.
 
 A file that holds plain G²'s answers also serves the default test on the same data, whose lines are
 {"version": 1, "test": a hash of its own data and options, "answer": [x, y, z..., p]}.
@@ -20,7 +20,7 @@ from gsquare._checks import writing
 
 _FORMAT = "gsquare p-values"
 _VERSION = 1
-_LONGEST_HEADER = 1 << 20
+_LONGEST_HEADER = 1 << 20  # Bytes. Stops a large, unrelated file from being read whole.
 Fingerprint = tuple[str, dict[str, str]]
 
 
@@ -58,7 +58,7 @@ class PValueFile:
         entry = f"[{','.join(map(str, query))},{pvalue!r}]"
         if self._tag:
             entry = f'{{"version":{_VERSION},"test":"{self._tag}","answer":{entry}}}'
-        # The newline comes first, to close a line that an earlier run left torn.
+        # The newline comes first, to close a line that an earlier run left unfinished.
         self._write(f"\n{entry}".encode())
 
     def _write(self, content: bytes) -> None:

@@ -12,6 +12,8 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from gsquare._checks import check_choice
 from gsquare.discovery.constraint.blanket import markov_blanket
 
+# A higher limit would treat more counts as classes, and lose their order. A lower one would give
+# an order to more class codes.
 _MOST_CLASSES = 20
 
 

@@ -112,8 +112,8 @@ class GSquare(CondIndTest):  # type: ignore[misc]
 class _Lagged:
     """One test over every variable at every lag.
 
-    A test drops the rows that its columns lack. So missing flags need nothing more, and a mask is
-    a second set of columns with gaps, for the roles that it applies to.
+    Each test drops the rows where its columns are missing, which handles missing flags. A mask is
+    a second copy of the columns with the masked values missing, used for the roles it applies to.
     """
 
     def __init__(self, frame: Any, span: int, mask_type: str, options: dict[str, Any]) -> None:

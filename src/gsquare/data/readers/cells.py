@@ -1,4 +1,4 @@
-"""A column of a text file or sheet, before its meaning is settled."""
+"""A column of a text file or sheet, before it is read as numbers or labels."""
 
 import unicodedata
 from typing import Any, NamedTuple
@@ -43,5 +43,5 @@ class Cells(NamedTuple):
 
 
 def tidy(label: str) -> str:
-    """A label without the differences that do not show: spacing, and how accents are coded."""
+    """Normalise a label's invisible differences: its spacing, and the encoding of accents."""
     return " ".join(unicodedata.normalize("NFC", label).split())

@@ -43,7 +43,10 @@ def find_dialect(text: str, head: Sequence[str], options: ReadOptions) -> Dialec
 
 
 def _fit(dialect: Dialect, lines: Sequence[str]) -> float:
-    """The number of rows of the usual width. A header above row names is one short."""
+    """The number of rows with the commonest width, as a score for the dialect.
+
+    A header that is one field short, as it is above row names, counts as half a row.
+    """
     rows = without_margin([row for row, _ in dialect.split(lines)])
     widths = list(map(len, rows))
     if not rows or (width := statistics.mode(reversed(widths))) < 2:

@@ -17,7 +17,7 @@ from gsquare.data.sources import read_column
 from gsquare.data.stored.parquet import Parquet, is_parquet
 
 _WORKBOOKS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
-_EXACT_WHOLE = 2**53
+_EXACT_WHOLE = 2**53  # A float64 holds every whole number up to this exactly.
 Choose = Callable[[list[str]], list[str]]
 
 
@@ -41,7 +41,7 @@ def read(
 
     Args:
         path: The file. For Parquet, also a folder or a pattern with *.
-        sep: One character, "tab", or "spaces" for aligned columns. By default it is found.
+        sep: One character, "tab", or "spaces" for aligned columns. By default it is detected.
         header: True to find the row of names, False if there is none, or its number among the
             rows that are not empty, from 1.
         na: More markers for a missing value.

@@ -1,4 +1,4 @@
-"""Reads cells as people mean them: missing markers, numbers and letter case."""
+"""Interprets the text of cells: missing markers, numbers and letter case."""
 
 import re
 import unicodedata
@@ -20,9 +20,14 @@ from gsquare.data.readers.options import ReadOptions
 MISSING_MARKERS = "", "NA", "NaN", "nan", "?", "N/A", "n/a", "#N/A"
 _EXACT_WHOLE = 1e15  # Longer whole numbers are codes, which a float would round.
 _MARKER_LIKE = re.compile(r"[\W_]+|#[A-Z/0]+[!?]?|NULL|null|<NA>|\\N")
-_MEASURED = 0.9  # With this share of its values distinct, a column holds no codes.
+# A column with more than this share of distinct values is a measurement, so two spellings of one
+# number give a warning and not an error. A lower share would merge more codes, like 1.1 and 1.10.
+_MEASURED = 0.9
+# With more distinct numbers than this for each distinct word, the words are reported as errors. A
+# higher ratio would let more mistyped measurements pass as labels.
+_NUMBERS_PER_WORD = 4
 _ACCOUNTING = re.compile(r"\([$€£]?[\d.,]+\)|[\d.,]+-")
-_HEADER_ROWS = 3  # Words in only these rows of a column of numbers are more of the header.
+_HEADER_ROWS = 3  # If a numeric column has words only in these first rows, they may be a header.
 
 
 def interpret(table: dict[str, Cells], names: list[str], options: ReadOptions) -> dict[str, Column]:
@@ -35,7 +40,9 @@ def interpret(table: dict[str, Cells], names: list[str], options: ReadOptions) -
     readings = {
         n: _readings(c, options.decimal) for n, c in present.items() if n not in categorical
     }
-    commas = any(len(r) > 1 and _whole(r[","]) and not _whole(r["."]) for r in readings.values())
+    commas = any(
+        len(r) > 1 and _all_parsed(r[","]) and not _all_parsed(r["."]) for r in readings.values()
+    )
     columns = {}
     for name, cells in present.items():
         column = None
@@ -56,13 +63,9 @@ def respell(name: str, options: ReadOptions, column: Column) -> Column:
     def read(label: Any) -> Any:
         if not isinstance(label, str):
             return None if label in numbers else label
-        return (
-            None
-            if tidy(label) in markers
-            else _folded(label)
-            if options.case == "ignore"
-            else label
-        )
+        if tidy(label) in markers:
+            return None
+        return _folded(label) if options.case == "ignore" else label
 
     labels = as_list(column.labels)
     values = list(map(read, labels))
@@ -79,7 +82,7 @@ def _without(cells: Cells, markers: Any) -> Cells:
     )
 
 
-def _whole(numbers: Floats) -> bool:
+def _all_parsed(numbers: Floats) -> bool:
     return not np.isnan(numbers).any()
 
 
@@ -89,7 +92,11 @@ def _readings(cells: Cells, decimal: str | None) -> dict[str, Floats]:
     if decimal is None:
         # One text such as 1.25 rules out a decimal comma, and is usually among the first.
         sample = cells.texts[:MAX_CODES]
-        if not _whole(readings["."]) or _whole(parse(sample, ",")) or cells.values is not None:
+        if (
+            not _all_parsed(readings["."])
+            or _all_parsed(parse(sample, ","))
+            or cells.values is not None
+        ):
             readings[","] = parse(cells.texts, ",")
     if cells.values is not None:
         typed = np.array([type(value) in (int, float) for value in cells.values], bool)
@@ -101,7 +108,7 @@ def _readings(cells: Cells, decimal: str | None) -> dict[str, Floats]:
 def _choose(
     name: str, cells: Cells, readings: dict[str, Floats], commas: bool, options: ReadOptions
 ) -> Floats:
-    if len(readings) == 1 or not all(map(_whole, readings.values())):
+    if len(readings) == 1 or not all(map(_all_parsed, readings.values())):
         return min(readings.values(), key=lambda numbers: np.isnan(numbers).sum())
     differing = np.flatnonzero(readings["."] != readings[","])
     example = cells.texts[int(differing[0])].as_py() if len(differing) else ""
@@ -119,7 +126,7 @@ def _typed(
 ) -> Column | None:
     """The column as numbers, or as a sheet's dates or booleans; None if it holds labels."""
     texts = None if cells.values is None else [isinstance(value, str) for value in cells.values]
-    if not _whole(numbers):
+    if not _all_parsed(numbers):
         if texts is not None and not any(texts):
             return narrowed(cells.codes, cells.values)
         _check_words(name, cells, np.isnan(numbers), options)
@@ -138,16 +145,16 @@ def _typed(
         return narrowed(cells.codes, numbers)
     spellings = _spellings(cells, numbers, repeated)
     if spellings and not continuous:
-        doubt = f"Column {name!r} spells one number as {spellings}."
+        problem = f"Column {name!r} spells one number as {spellings}."
         n_values = np.count_nonzero(cells.codes != MISSING)
         if len(numbers) - len(repeated) <= max(MAX_CODES, _MEASURED * n_values):
-            raise ValueError(f"{doubt} {_kinds(name, options)}")
-        warnings.warn(f"{doubt} They were merged. {_kinds(name, options)}", stacklevel=2)
+            raise ValueError(f"{problem} {_kinds(name, options)}")
+        warnings.warn(f"{problem} They were merged. {_kinds(name, options)}", stacklevel=2)
     return relabelled(narrowed(cells.codes, numbers), numbers, name)
 
 
 def _spellings(cells: Cells, numbers: Floats, repeated: Floats) -> list[str]:
-    """Different texts for one of the repeated numbers. Rounding gives -0.0, which is no code."""
+    """Different spellings of one repeated number. -0.0 comes from rounding, so it is ignored."""
     places = np.flatnonzero(np.isin(numbers, repeated))
     spellings = defaultdict(set)
     for number, text in zip(numbers[places], cells.texts.take(places).to_pylist(), strict=True):
@@ -180,7 +187,9 @@ def _check_words(name: str, cells: Cells, is_word: Any, options: ReadOptions) ->
             f"extra header rows, or use {options.hint('na', words[0])} or "
             f"{options.hint('categorical', name)}."
         )
-    if n_numbers > max(MAX_CODES, 4 * len(words)) or all(map(_MARKER_LIKE.fullmatch, words)):
+    if n_numbers > max(MAX_CODES, _NUMBERS_PER_WORD * len(words)) or all(
+        map(_MARKER_LIKE.fullmatch, words)
+    ):
         raise ValueError(
             f"Column {name!r} holds numbers, but also {words[0]!r}. Correct it, use "
             f"{options.hint('na', words[0])} if it means missing, or use "
@@ -189,7 +198,7 @@ def _check_words(name: str, cells: Cells, is_word: Any, options: ReadOptions) ->
 
 
 def _folded(label: str) -> str:
-    """A label without its case, the width of its letters, or a full stop after a word."""
+    """Fold a label's case and full-width letters, and drop a full stop after its last word."""
     folded = tidy(unicodedata.normalize("NFKC", label)).casefold()
     return folded[:-1] if folded.endswith(".") and folded[-2:-1].isalpha() else folded
 

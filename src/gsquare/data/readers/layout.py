@@ -40,7 +40,7 @@ def find_header(rows: Sequence[Row], path: Path, options: ReadOptions) -> int:
     start = next((i for i, row in enumerate(rows) if not row[0].startswith("#")), 0)
     sizes = [(len(row), sum(bool(cell.strip()) for cell in row)) for row in rows[start:]]
     width, filled = map(statistics.median_high, zip(*sizes, strict=True))
-    # A title fills a cell or two; a header, all but perhaps an index's.
+    # A title fills a cell or two. A header fills all of them, except perhaps an index column's.
     wide = [i for i, (n, m) in enumerate(sizes) if n >= width - 1 and m >= max(filled - 1, 2)]
     top = start + (wide[0] if wide else 0)
     if len(wide) > 1 and _is_title(rows[top], rows[start + wide[1] :]):
@@ -50,7 +50,7 @@ def find_header(rows: Sequence[Row], path: Path, options: ReadOptions) -> int:
 
 
 def _is_title(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row one cell short is above the header, and not a header with no index name."""
+    """Whether a row that is one cell short is a title, not a header with an unnamed index."""
     count, following = (sum(bool(cell.strip()) for cell in each) for each in (row, below[0]))
     under = zip(below[0], *(each for each in below[1:] if len(each) == len(below[0])), strict=True)
     named = any(

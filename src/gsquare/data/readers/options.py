@@ -1,4 +1,4 @@
-"""What the user said about a file, and how to ask for more."""
+"""The user's options for reading a file, and how error messages spell them."""
 
 import shlex
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from gsquare._names import Columns, Names
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The keywords of `gsquare.read`. None means to work it out, or to stop if in doubt."""
+    """The keywords of `gsquare.read`. None means detect it, and raise if that is ambiguous."""
 
     sep: str | None = None
     header: int | None = None  # Counted from 1 among the rows that are not empty; 0 for none.

@@ -29,8 +29,8 @@ from gsquare.data.readers.layout import (
 )
 from gsquare.data.readers.options import ReadOptions
 
-_BLOCK_BYTES = 1 << 22  # No row may be longer than a block.
-_BLOCK_ROWS = 1 << 12
+_BLOCK_BYTES = 1 << 22  # pyarrow's block, and so the longest row. A larger one uses more memory.
+_BLOCK_ROWS = 1 << 12  # Rows held as Python lists at once. More use more memory, in fewer calls.
 _DAMAGED = EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, RuntimeError
 _CODED = pa.dictionary(pa.int32(), pa.large_string())
 
@@ -39,7 +39,7 @@ class _Fields(NamedTuple):
     """What the first rows show of each row's fields."""
 
     types: list[Any]  # One for each field of the usual row.
-    least: int  # Any beyond these come from trailing separators.
+    least: int  # The fields that every row needs. Any others come from trailing separators.
 
 
 def read_text(path: Path, options: ReadOptions) -> dict[str, Cells]:
@@ -107,7 +107,7 @@ def _split(text: str, path: Path, options: ReadOptions) -> tuple[list[str] | Non
     least = max(width, len(header or ()))
     width = max(least, statistics.mode(len(row) for row, _ in found[top + 1 :]))
     header = header and header + [""] * (width - least)
-    # Coding while parsing saves time and memory where values recur, and costs both elsewhere.
+    # Dictionary encoding saves time and memory if values recur, and costs both if they do not.
     distinct = (len({row[j] for row in below if j < len(row)}) for j in range(width))
     fields = _Fields([_CODED if 2 * n < len(below) else pa.large_string() for n in distinct], least)
     if dialect.sep not in (SPACES, " ") and any(f'{dialect.sep} "' in line for line in head):
@@ -137,7 +137,7 @@ def _fit_header(header: list[str], below: list[list[str]], width: int) -> list[s
 
 
 def _parse_even(body: Any, dialect: Dialect, fields: _Fields, path: Path) -> Any:
-    """The table, quickly; or None if trailing separators may be what makes its rows uneven."""
+    """Parse with pyarrow. Returns None if trailing separators may be making the rows uneven."""
     uneven = []
 
     def on_uneven(row: Any) -> str:
@@ -170,7 +170,7 @@ def _parse_even(body: Any, dialect: Dialect, fields: _Fields, path: Path) -> Any
 
 
 def _parse_rows(body: Any, dialect: Dialect, fields: _Fields, path: Path) -> Any:
-    """The table, a row at a time, without empty fields beyond its width."""
+    """Parse with Python's slower `csv`, dropping empty fields beyond the table's width."""
     width, names = len(fields.types), list(map(str, range(len(fields.types))))
 
     def fitted(number: int, row: list[str]) -> list[str]:
@@ -189,5 +189,5 @@ def _parse_rows(body: Any, dialect: Dialect, fields: _Fields, path: Path) -> Any
 def _uneven(path: Path, row: int, found: int, width: int) -> ValueError:
     return ValueError(
         f"Data row {row} of {path} has too {'many' if found > width else 'few'} fields: {found}, "
-        f"not {width}. Mend it or its quotes, or remove it if it is a note."
+        f"not {width}. Correct it or its quotes, or remove it if it is a note."
     )

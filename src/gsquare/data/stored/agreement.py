@@ -1,4 +1,4 @@
-"""One codebook for the parts of a table, each of which met its own levels in its own order."""
+"""Merges the codebooks of a table's parts, which may differ in their levels and their order."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -18,7 +18,7 @@ from gsquare.data.table import Table
 
 
 class NotCategoricalError(ValueError):
-    """A column that cannot be counted as it is, though it might be as a measurement."""
+    """A column that cannot be treated as categories, though it may work as a continuous one."""
 
 
 class Summary(NamedTuple):
@@ -76,7 +76,7 @@ def _ascends(levels: Sequence[Any]) -> bool:
 
 
 def check_part(table: Table) -> None:
-    """Refuse at the first chunk what the whole table would be refused for."""
+    """Check one chunk's columns, so that an unusable table fails before it is all read."""
     if isinstance(table.columns, ByteColumns):
         return
     for name, column in zip(table.names.labels, table.columns, strict=True):

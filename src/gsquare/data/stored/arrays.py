@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from gsquare.data.stored.base import BLOCK_VALUES, Recipe, Stored, changed, chunk_rows
 
-_SLAB_BYTES = 32 << 20
+_SLAB_BYTES = 32 << 20  # Read between releases of mapped pages. More uses memory, and saves calls.
+# The largest block of a row-major file. Larger blocks take fewer passes over it, and more memory.
 _MOST_BLOCK_BYTES = 16 * BLOCK_VALUES
 
 
@@ -25,7 +26,7 @@ class MappedArray(Stored):
         self._array, self._path = array, Path(str(array.filename))
         self.labels, self.n_rows = list(range(array.shape[1])), len(array)
         self._by_rows = abs(array.strides[0]) > abs(array.strides[1])
-        self._release()  # The next write to a page then renews the file's time.
+        self._release()  # So that the next write to a page updates the file's modification time.
         self._stamp = self._current_stamp()
 
     @property

@@ -4,15 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+MAX_LEVELS_IN_PARTS = 100_000  # Bounds the codebooks that the parts send back and are merged.
+
+# The values read at once: in a block of columns, and in a chunk of rows. Larger pieces have less
+# overhead, but each thread holds one in memory.
 BLOCK_VALUES = 1 << 24
-MAX_LEVELS_IN_PARTS = 100_000
 _CHUNK_VALUES = 1 << 25
+# The least and most rows in a chunk and columns in a block, for tables of extreme shape.
 _CHUNK_ROWS = 1 << 10, 1 << 20
 _BLOCK_COLUMNS = 16, 4096
 
 
 class Recipe(NamedTuple):
-    """`read(*arguments)` yields in-memory tables. Dask computes the arguments that are its own."""
+    """`read(*arguments)` yields in-memory tables. Any Dask arguments are computed first."""
 
     read: Callable[..., Iterable[Any]]
     arguments: tuple[Any, ...]

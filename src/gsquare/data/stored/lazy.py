@@ -1,4 +1,4 @@
-"""Decides whether a table is read now or later, and reads the later ones where they should be."""
+"""Loads a small stored table into memory, and reads a large one in pieces, here or on Dask."""
 
 import functools
 import os
@@ -17,7 +17,9 @@ from gsquare.data.stored.arrays import DaskArray, DaskFrame, MappedArray
 from gsquare.data.stored.base import BLOCK_VALUES, Recipe, Stored
 from gsquare.data.table import Table, check_width, is_label, load_table, make_table
 
-MOST_VALUES_IN_MEMORY = 1 << 27
+MOST_VALUES_IN_MEMORY = 1 << 27  # A higher limit uses more memory, and makes more tables fast.
+# A table with this many columns and at most this many rows is *wide*: it is read by blocks of
+# columns. That skips the columns which no query needs, but whole columns must fit in memory.
 _FEWEST_WIDE_COLUMNS = 256
 _MOST_WIDE_ROWS = 1 << 24
 
@@ -74,7 +76,7 @@ class Chunk(NamedTuple):
 
 @dataclass(frozen=True)
 class _Job:
-    """Makes something of each table that a recipe yields. It may be sent to a worker."""
+    """Applies `make` to each table that a recipe yields. It may be sent to a worker."""
 
     labels: list[Hashable]
     weights: Any

@@ -137,7 +137,7 @@ def _check_no_log(files: list[str]) -> None:
 
 
 def _matching(pattern: str) -> list[str]:
-    """The files that match or are in folders that do, but for the likes of _SUCCESS."""
+    """The files that match or are in folders that do, except names such as _SUCCESS."""
     paths = glob.glob(pattern, recursive=True) + glob.glob(f"{pattern}/**", recursive=True)  # noqa: PTH207
     depth = len(_fixed_part(pattern).parts)
     visible = (p for p in map(Path, paths) if not any(n[0] == "_" for n in p.parts[depth:]))
@@ -199,7 +199,7 @@ def _count_rows(dataset: Any) -> int:
 
 
 def _narrowed(dataset: Any, names: list[str]) -> Any:
-    """Only these columns. Asking a scan for them would take time for each of the others."""
+    """The dataset with only these columns. Selecting in a scan costs time for every other one."""
     schema, files = pa.schema(map(dataset.schema.field, names)), list(dataset.get_fragments())
     return ds.FileSystemDataset(files, schema, dataset.format, dataset.filesystem)
 

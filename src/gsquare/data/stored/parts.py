@@ -16,7 +16,7 @@ from gsquare.data.stored.lazy import Chunk, LazyTable, delayed
 from gsquare.data.table import Table
 
 Value = TypeVar("Value")
-_ALIGNMENT = 64
+_ALIGNMENT = 64  # Bytes in a cache line, so that vector loads from spilled arrays are aligned.
 
 
 class Parts(ABC):
@@ -160,7 +160,7 @@ class SpillFile:
         except OSError as error:
             raise OSError(
                 f"Cannot keep the encoded data in {tempfile.gettempdir()} ({error.strerror}). Set "
-                "TMPDIR to a folder with room for 1.5 bytes a value."
+                "TMPDIR to a folder with room for 1.5 bytes per value."
             ) from None
         return length
 
