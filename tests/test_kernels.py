@@ -48,7 +48,7 @@ def package(tmp_path):
     """The compiling machinery with tiny kernels, so that each compile is quick."""
     folder = tmp_path / "gsquare"
     folder.mkdir()
-    for name in "_jit.py", "_compiler.py":
+    for name in "_jit.py", "_compiler.py", "_pipeline.py":
         shutil.copy(Path(gsquare.__file__).with_name(name), folder)
     for name, text in {"__init__": "", "constants": "STEP = 1", "probe": PROBE}.items():
         (folder / f"{name}.py").write_text(text)

@@ -1,7 +1,8 @@
-"""Drives numba: its options, its private classes, and its cache of machine code on disk."""
+"""Drives numba: its options, and its cache of machine code on disk."""
 
 import contextlib
 import functools
+import gc
 import hashlib
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -15,35 +16,18 @@ from numba.core.compiler_lock import global_compiler_lock
 # "contract" allows fused multiply-add, and none of the unsafe flags.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 KERNEL_OPTIONS: dict[str, Any] = {}
+_ENTRY_OPTIONS: dict[str, Any] = {"nogil": True}
 TESTED_VERSIONS = ("0.61.", "0.68.")
+_shortcuts: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
 
 if numba.__version__.startswith(TESTED_VERSIONS):
-    from numba.core.codegen import JITCodeLibrary
-    from numba.core.compiler import Compiler
-
-    class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
-        """Code that only ever runs inside an entry point, which optimises and emits all of it.
-
-        By default numba does both for each kernel and again for each caller, doubling compile time.
-        """
-
-        def _optimize_final_module(self) -> None:
-            self._shared_module = self._final_module.clone()
-            for function in self._final_module.functions:
-                if not function.is_declaration:
-                    if function.linkage.name == "external":
-                        self._shared_module.get_function(function.name).linkage = "linkonce_odr"
-                    function.linkage = "available_externally"
-
-    class _KernelCompiler(Compiler):  # type: ignore[misc]
-        def define_pipelines(self) -> Any:
-            name = self.state.func_id.func_qualname
-            self.state.library = _LinkOnly(self.state.targetctx.codegen(), name)
-            return super().define_pipelines()
+    from gsquare import _pipeline
 
     # Kernels allocate nothing, so reference counting is off: it costs run time and compile time.
     OPTIONS |= {"_nrt": False, "no_cfunc_wrapper": True}
-    KERNEL_OPTIONS["pipeline_class"] = _KernelCompiler
+    KERNEL_OPTIONS["pipeline_class"] = _pipeline.KernelCompiler
+    _ENTRY_OPTIONS["pipeline_class"] = _pipeline.EntryCompiler
+    _shortcuts = _pipeline.remembering_types
 
 
 def _digest(paths: Iterable[Path], salt: str = "") -> str:
@@ -59,9 +43,9 @@ def compile_cached(function: Callable[..., Any], signature: tuple[Any, ...]) -> 
     """A dispatcher with `function` compiled for `signature`, from the cache if that is sound."""
     mode = "checked" if numba.config.BOUNDSCHECK else "unchecked"
     name = function.__qualname__ = f"{function.__name__}_{_SOURCES}_{mode}"  # Names the files.
-    dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+    dispatcher = numba.njit(**_ENTRY_OPTIONS, **OPTIONS)(function)
     with contextlib.suppress(RuntimeError, OSError):  # No folder is writable, or the disk is full.
-        cached = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
+        cached = numba.njit(cache=True, **_ENTRY_OPTIONS, **OPTIONS)(function)
         folder = Path(cached.stats.cache_path)
         stem = f"{function.__module__.rpartition('.')[2]}.{name}"
         # Damaged machine code can crash the process, so it is checked before numba loads it.
@@ -73,15 +57,26 @@ def compile_cached(function: Callable[..., Any], signature: tuple[Any, ...]) -> 
                 if path.name.startswith(stem) or _SOURCES not in path.name:
                     path.unlink(missing_ok=True)
         try:
-            cached.compile(signature)
+            _compile(cached, signature)
         finally:
             dispatcher = cached if cached.signatures else dispatcher  # Only saving may have failed.
         if cached.stats.cache_misses:
             checksum.write_text(_digest(folder.glob(files)))
     if not dispatcher.signatures:
         _announce()
-        dispatcher.compile(signature)
+        _compile(dispatcher, signature)
     return dispatcher
+
+
+def _compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
+    with global_compiler_lock, _shortcuts():
+        collecting = gc.isenabled()
+        gc.disable()  # The compiler's objects would be scanned again and again.
+        try:
+            dispatcher.compile(signature)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 @contextlib.contextmanager

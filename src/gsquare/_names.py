@@ -19,7 +19,9 @@ class Names:
         if len(self.positions) < len(self.labels):
             repeated = Counter(self.labels).most_common(1)[0][0]
             raise ValueError(f"Duplicate column name {repeated!r}: give each column its own name.")
-        integers = [label for label in self.labels if isinstance(label, int | Integral)]
+        integers = [
+            label for label in self.labels if type(label) is not str and isinstance(label, Integral)
+        ]
         self.integers_are_positions = not integers or integers == list(range(len(self.labels)))
         if not integers:
             self.positions = {i: i for i in range(len(self.labels))} | self.positions

@@ -6,10 +6,11 @@ import math
 
 import numpy as np
 import pytest
-from gsquare.discovery.score.ordering import best_order
 
 from gsquare import Knowledge
 from gsquare.discovery.problem import pose
+from gsquare.discovery.score.annealing import best_order
+from gsquare.discovery.score.candidates import Candidates
 from gsquare.discovery.score.regression import RegressionScore
 from gsquare.discovery.score.search import best_dag
 
@@ -58,11 +59,11 @@ def assert_near_the_best(shortfalls):
 
 def shortfall_of_the_order(seed):
     _, score = linear_problem(seed)
-    candidates = np.array([np.delete(range(SIZE), node) for node in range(SIZE)])
-    required, scales = np.zeros(SIZE, np.int64), score.pair_gains().max(axis=1)
-    order, parents = best_order(
-        score, candidates, candidates >= 0, required, SIZE, np.arange(SIZE), scales
-    )
+    others = np.array([np.delete(range(SIZE), node) for node in range(SIZE)])
+    candidates = Candidates(others, np.zeros(SIZE, np.int64), others >= 0)
+    scales = score.pair_gains().max(axis=1)
+    order, masks = best_order(score, candidates, SIZE, np.arange(SIZE), scales)
+    parents = [set(row[:size]) for row, size in zip(*candidates.parents(masks), strict=True)]
     assert_parents_come_first(order, parents)
     return best_total(score) - total(score, parents)
 
@@ -80,7 +81,7 @@ def shortfall_with_knowledge(seed):
         needed = set(np.flatnonzero(required[:, node]))
         return needed <= parents and not forbidden[list(parents), node].any()
 
-    dag = best_dag(problem, score, score.pair_gains(), ~forbidden, ~forbidden)
+    dag = best_dag(problem, score, score.pair_gains(), ~forbidden)
     assert_parents_come_first(*dag)
     assert all(admissible(node, own) for node, own in enumerate(dag.parents))
     return best_total(score, admissible) - total(score, dag.parents)
@@ -94,5 +95,5 @@ def test_the_dag_is_near_the_best_that_obeys_the_knowledge():
 def test_max_depth_limits_the_parents(max_depth):
     problem, score = linear_problem(0, max_depth=max_depth)
     pairs = ~np.eye(SIZE, dtype=bool)
-    dag = best_dag(problem, score, score.pair_gains(), pairs, pairs)
+    dag = best_dag(problem, score, score.pair_gains(), pairs)
     assert max(map(len, dag.parents)) == max_depth + 1

@@ -13,6 +13,7 @@ from gsquare.discovery.score.regression import RegressionScore
 from gsquare.discovery.score.table import TableScore
 
 ALPHA = 0.05
+NEWTON_ERROR = 0.25  # In nats. The last step towards the best concentration is extrapolated.
 
 
 def gains(score, child, parents):
@@ -33,10 +34,10 @@ def log_bayes_factor(data, child, parents, strata=()):
         totals = gammaln(concentration + table.sum(axis=0)) - gammaln(concentration)
         return cells.sum() - totals.sum()
 
-    best = max(
-        *(sum(evidence(t, c, True) for t in tables) for c in (1 / 8, 1 / 2, 2, 8, 32, 128)),
-        *(sum(evidence(t, c, False) for t in tables) - 1 for c in (1 / 4, 2)),
-    )
+    grid = np.geomspace(1 / 8, 128, 200)
+    best, concentration = max((sum(evidence(t, c, True) for t in tables), c) for c in grid)
+    if concentration < 4 and not strata:
+        best = max(best, *(evidence(tables[0], c, False) - 1 for c in grid))
     return best - sum(xlogy(t.sum(axis=1), t.sum(axis=1) / t.sum()).sum() for t in tables)
 
 
@@ -50,10 +51,10 @@ def test_the_table_score_is_a_dirichlet_bayes_factor(n, noise, rng):
     score, cost = TableScore(problem, problem.test, np.ones(4, bool)), -math.log(ALPHA)
     for parent in range(3):
         expected = log_bayes_factor(data, 3, [parent]) - cost
-        assert gains(score, 3, [parent])[0] == pytest.approx(expected, abs=0.01)
+        assert gains(score, 3, [parent])[0] == pytest.approx(expected, abs=NEWTON_ERROR)
     whole, added = gains(score, 3, [1, 0])
-    assert whole == pytest.approx(log_bayes_factor(data, 3, [0, 1]) - 2 * cost, abs=0.01)
-    assert added == pytest.approx(log_bayes_factor(data, 3, [1], [0]) - cost - 1, abs=0.01)
+    assert whole == pytest.approx(log_bayes_factor(data, 3, [0, 1]) - 2 * cost, abs=NEWTON_ERROR)
+    assert added == pytest.approx(log_bayes_factor(data, 3, [1], [0]) - cost - 1, abs=NEWTON_ERROR)
 
 
 def regression_score(data):

@@ -5,8 +5,9 @@ import numpy as np
 from gsquare._jit import Bytes, Indices, Ints, Shorts, kernel
 from gsquare.counting.store import BLOCK_ROWS, END_PLANE, FIRST_PLANE, LANES, Scratch, Store
 
-_MOST_LANES = 8
-_MOST_LANED_CELLS = 16384
+# More copies of the table spare more waiting, but must be cleared, added up and kept in the
+# processor's cache.
+_MOST_LANES, _MOST_LANED_CELLS, _ROWS_PER_LANED_CELL = 4, 4096, 2
 _NANOSECONDS_A_ROW = 0.48
 _NANOSECONDS_A_VALUE = 0.06
 
@@ -25,30 +26,28 @@ def count_with_histogram(
     n_rows, cells = store.planes.shape[1], len(table)
     # Neighbouring rows go to separate copies of the table, or each would wait for the last.
     lanes = _MOST_LANES
-    while lanes > 1 and lanes * cells > min(_MOST_LANED_CELLS, n_rows // 8):
+    while lanes > 1 and lanes * cells > min(_MOST_LANED_CELLS, n_rows // _ROWS_PER_LANED_CELL):
         lanes //= 2
     counts = scratch.buffers[LANES] if lanes > 1 else table
     for cell in range(lanes * cells):
         counts[cell] = 0
     lane_of = scratch.cell_of[BLOCK_ROWS:]  # Copying these is quicker than computing them.
     for row in range(min(n_rows, BLOCK_ROWS)):
-        lane_of[row] = row & (lanes - 1)
+        lane_of[row] = (row & (lanes - 1)) * cells
     for start in range(0, n_rows, BLOCK_ROWS):
         index = scratch.cell_of[: min(n_rows - start, BLOCK_ROWS)]
         for row in range(len(index)):
             index[row] = lane_of[row]
         for axis in range(len(columns)):
-            stride = lanes * strides[axis]
-            column = columns[axis]
+            column, stride = columns[axis], strides[axis]
             for plane in range(store.layout[FIRST_PLANE, column], store.layout[END_PLANE, column]):
                 add_scaled(index, store.planes[plane][start:], stride)
                 stride <<= 8
         _tally(counts, index, store.weights[start:])
-    if lanes > 1:
+    for lane in range(lanes if lanes > 1 else 0):
+        own = counts[lane * cells :]
         for cell in range(cells):
-            table[cell] = 0
-            for lane in range(lanes):
-                table[cell] += counts[lanes * cell + lane]
+            table[cell] = own[cell] + (table[cell] if lane else 0)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """A table's columns as numbers, from which features are computed, in memory or in parts."""
 
 import functools
+import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ Request = tuple[Program, Inputs]
 # rows. Dependence through the other levels is missed, but time grows as the square of the number.
 _MOST_MARKED_LEVELS = 256
 _FEWEST_PER_LEVEL = 3
+_EVEN_KNOTS = np.linspace(0, 1, N_KNOTS)
 
 
 class Shape(NamedTuple):
@@ -66,26 +68,23 @@ class Measurements:
         numbers = ranks if n_levels and ranks[0] != MISSING else np.arange(n_levels)
         centre, unit, knots, marks = 0.0, 1.0, np.zeros(N_KNOTS), np.empty(0)
         if column in self.scales:
-            n_levels, (_, _, knots, marks) = 0, self.scales[column]
+            _, _, knots, marks = self.scales[column]
         elif not ordered:
             rarest = np.sort(totals)[:-_MOST_MARKED_LEVELS].max(initial=_FEWEST_PER_LEVEL - 1)
             marks = numbers[totals > rarest].astype(np.float64)
         elif np.count_nonzero(totals) > 1:
-            centre = np.average(numbers, weights=totals)
-            unit = np.average((numbers - centre) ** 2, weights=totals) ** 0.5
-            knots = (np.linspace(0, n_levels - 1, N_KNOTS) - centre) / unit
-        marks_missing = bool(gaps and not data.drops_rows[column])
-        marks = np.append(marks, [np.nan] * marks_missing).astype(np.float32)
+            n = sum(totals.tolist())
+            centre = float(numbers @ totals.astype(np.float64)) / n
+            unit = math.sqrt((numbers - centre) ** 2 @ totals / n)
+            knots = (_EVEN_KNOTS * (n_levels - 1) - centre) / unit
+        if marks_missing := bool(gaps and not data.drops_rows[column]):
+            marks = np.append(marks, np.nan)
         n_strata = max(len(totals) + marks_missing, 1)
+        n_levels = 0 if column in self.scales else max(n_levels, 1)
         return Variable(
-            Shape(
-                bool(ordered),
-                n_levels if column in self.scales else max(n_levels, 1),
-                len(marks),
-                marks_missing,
-            ),
-            np.concatenate([[centre, unit, n_strata], knots, marks]),
-            np.append(numbers, np.nan).astype(np.float32),
+            Shape(bool(ordered), n_levels, len(marks), marks_missing),
+            np.concatenate([[centre, unit, n_strata], knots, marks.astype(np.float32)]),
+            np.concatenate([numbers, [np.nan]], dtype=np.float32),
             n_strata,
             data.observed(column),
             bool(data.drops_rows[column]),
@@ -130,7 +129,7 @@ class InMemory(Measurements):
     def column(self, column: int) -> Singles:
         if column in self._row_of:
             return self._values[self._row_of[column]]  # type: ignore[no-any-return]
-        return self.variable(column).numbers[self.data.codes(column)]
+        return self.variable(column).numbers.take(self.data.codes(column))
 
     def sums(self, requests: Sequence[Request]) -> list[CrossProducts]:
         return map_all(self._sum, requests, self.threads)

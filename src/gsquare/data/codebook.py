@@ -68,7 +68,7 @@ class Codebook:
 
     def observed(self, column: int) -> int:
         """The total weight of the rows that tests of this column keep."""
-        return int(self.totals_of(column)[: self.kept[column]].sum())
+        return int(self.observed_weights[column])
 
     @functools.cached_property
     def entropies(self) -> Floats:
@@ -105,17 +105,22 @@ class Codebook:
     def ranks(self) -> Ints:
         """Each code's place in its column's order; -1 for "missing", and if there is no order."""
         keys = self._label_of_code.copy()  # Small codes are in order as they are.
-        for j, labels in enumerate(self._labels[:1] if self._shares_labels else self._labels):
-            if labels.values is not SMALL_CODES or labels.declared:
-                own = keys[self.first_code[j] :][: None if self._shares_labels else self.sizes[j]]
-                own[:] = _label_ranks(labels)[own]
+        bounds = [0, len(keys)] if self._shares_labels else [*self.first_code.tolist(), len(keys)]
+        for labels, start, stop in zip(self._labels, bounds, bounds[1:], strict=False):
+            if labels.declared:  # The labels are listed in their order, if they have one.
+                if not labels.ordered:
+                    keys[start:stop] = MISSING
+            elif labels.values is not SMALL_CODES:
+                keys[start:stop] = _label_ranks(labels)[keys[start:stop]]
+        if keys.max() == MISSING:
+            return keys
         column = np.repeat(np.arange(len(self.sizes)), self.sizes)
         order = np.lexsort((keys, keys == MISSING, column))
         ranks = np.empty_like(keys)
         ranks[order] = np.arange(len(keys)) - self.first_code[column]
         return np.where(keys == MISSING, MISSING, ranks)
 
-    @property
+    @functools.cached_property
     def unordered(self) -> NDArray[np.bool_]:
         """Which columns have no order, and enough levels for that to matter."""
         return (np.maximum.reduceat(self.ranks, self.first_code) < 0) & (self.kept > 2)

@@ -54,7 +54,7 @@ def read_column(values: Any, name: Hashable) -> Column:
     if isinstance(values, Column):
         return values
     if type(values).__module__.startswith("pandas") and not hasattr(values, "columns"):
-        return _read_pandas(values, name)
+        return _read_pandas(getattr(values, "values", values), name)
     if is_a(values, "polars", "Series") and values.dtype.is_object():  # Arrow gets only addresses.
         return factorize(np.fromiter(values.to_list(), object), name)
     if _is_arrow(values):
@@ -68,19 +68,30 @@ def read_column(values: Any, name: Hashable) -> Column:
 
 
 def _read_pandas(values: Any, name: Hashable) -> Column:
-    values = getattr(values, "values", values)
+    """A column from the array that a Series holds."""
     if isinstance(values, np.ndarray):
         return from_matrix(values[:, np.newaxis], [name])[0]
     if is_a(values, "pandas", "Categorical"):
-        return Column(values.codes, values.categories, declared=True, ordered=bool(values.ordered))
+        kind = values.dtype
+        return Column(values.codes, kind.categories, declared=True, ordered=bool(kind.ordered))
     return factorize(values, name)
 
 
 def _read_frame(frame: Any) -> tuple[list[Hashable], Sequence[Column]]:
-    names, kinds = frame.columns.tolist(), frame.dtypes.tolist()
-    if all(isinstance(kind, np.dtype) for kind in kinds) and len(set(kinds)) == 1:
+    names, arrays = frame.columns.tolist(), _arrays_of(frame)
+    if all(isinstance(a, np.ndarray) for a in arrays) and len({a.dtype for a in arrays}) == 1:
         return names, _read_matrix(frame.to_numpy(), names)
-    return names, [_read_pandas(values, name) for name, values in frame.items()]
+    return names, list(map(_read_pandas, arrays, names))
+
+
+def _arrays_of(frame: Any) -> list[Any]:
+    """Each column's values. A Series for each would take longer than a small table's tests do."""
+    if hasattr(frame, "_iter_column_arrays"):  # pandas does not promise to keep it.
+        arrays = frame._iter_column_arrays()
+        return [
+            a if a.dtype.kind not in "mM" else frame.iloc[:, j].values for j, a in enumerate(arrays)
+        ]
+    return [series.values for _, series in frame.items()]
 
 
 def _as_array(values: Any) -> NDArray[Any]:

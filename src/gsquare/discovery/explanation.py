@@ -20,7 +20,7 @@ def assemble(
     marks: Marks,
     reasons: Reasons,
 ) -> Graph:
-    names, columns = problem.labels, problem.columns
+    names, columns = problem.labels, problem.columns.tolist()
     pairs = [(a, b) for a, around in enumerate(marks) for b in around if columns[a] < columns[b]]
     pairs.sort(key=lambda pair: (columns[pair[0]], columns[pair[1]]))
     questions = [(a, b, skeleton.given(a, b)) for a, b in pairs]
@@ -31,7 +31,7 @@ def assemble(
     ):
         if POINTEDNESS[marks[a][b]] > POINTEDNESS[marks[b][a]]:
             a, b = b, a
-        context = tuple(names[node] for node in given)
+        context = tuple(map(names.__getitem__, given))
         edges.append(
             Edge(names[a], names[b], marks[a][b], marks[b][a], bits, pvalue, context, sign)
         )

@@ -47,10 +47,8 @@ def pc(
             problem, skeleton, noticed, dag = learn_dag(problem, problem.test)
             cpdag = class_of(dag.parents, problem.constraints)
         else:
-            (problem, skeleton, noticed), dag = (
-                find_adjacencies(problem, repair, prune_from=2),
-                None,
-            )
+            problem, skeleton, noticed = find_adjacencies(problem, repair, prune_from=2)
+            dag = None
             colliders = find_colliders(problem, skeleton)
             cpdag = orient(skeleton.neighbours(), colliders, problem.constraints)
     return assemble(problem, skeleton, noticed, dag, "cpdag", cpdag.marks(), cpdag.reasons)

@@ -8,7 +8,7 @@ import numpy as np
 from gsquare._jit import Floats, Ints
 from gsquare.citest.discrete import CITest
 from gsquare.citest.queries import Queries
-from gsquare.discovery.constraint.skeleton import Skeleton
+from gsquare.discovery.constraint.skeleton import Skeleton, pairs_in
 from gsquare.discovery.constraint.stable import Shortcuts, thin
 from gsquare.discovery.guards.missingness import correct_for_missing
 from gsquare.discovery.guards.noticed import Noticed
@@ -28,6 +28,9 @@ _LOG_PLAIN = math.log(1e-7)  # A pair this dependent must be explained by the gr
 _MOST_CHECKED = 8  # Parents. A test given more has little power, and takes long to build.
 # The score allows only for the least design effect, so tests must ask as much as it would.
 _STRICTER_FOR_SURVEYS = 2.5
+# A regression, or a table with gaps, gains at least this share of a function's entropy. A lower
+# share misses fewer functions, and tests more pairs.
+_LEAST_SHARE_OF_A_FUNCTION = 0.1
 _WORTH_A_TEST = 4.0  # In nats: a pair whose table scores less is not that dependent.
 
 
@@ -48,13 +51,14 @@ def learn_dag(problem: Problem, test: CITest) -> Scored:
     score, gains = choose_score(problem, test, usable)
     order = np.argsort(-np.maximum(gains, 0).sum(axis=1).astype(np.float32), kind="stable")
     problem, score, usable = problem.among(order), score.among(order), usable[order]
-    gains = gains[np.ix_(order, order)]
+    gains = gains[order][:, order]
 
-    skeleton, noticed = _set_aside(problem, test, gains, usable)
+    skeleton, noticed = _set_aside(problem, test, score, gains, usable)
     allowed = ~skeleton.barred & ~problem.constraints.forbidden
     dag = best_dag(problem, score, gains, allowed, score.effort.screened)
+    skeleton.adjacent = proposed = dag.adjacency()
     skeleton, drivers = _remove_by_tests(problem, test, score, skeleton, dag)
-    if (skeleton.adjacent != dag.adjacency()).any():  # The false edges may have misled the order.
+    if (skeleton.adjacent != proposed).any():  # The false edges may have misled the order.
         dag = best_dag(problem, score, gains, skeleton.adjacent & allowed)
     gappy = test.counter.data.drops_rows[problem.columns]
     # Gaps elsewhere cannot account for the dependence of two complete columns.
@@ -68,18 +72,30 @@ def learn_dag(problem: Problem, test: CITest) -> Scored:
 
 
 def _set_aside(
-    problem: Problem, test: CITest, gains: Floats, usable: Flags
+    problem: Problem, test: CITest, score: LocalScore, gains: Floats, usable: Flags
 ) -> tuple[Skeleton, Noticed]:
     """Identifiers take no part, and one of each group of copies stands for the others."""
     skeleton = Skeleton(np.full(gains.shape, np.nan), gains, problem.log_alpha, problem.constraints)
-    skeleton.dependent, data = gains > 0, test.counter.data
-    # A function's score is most of its entropy, less what its table of parameters costs.
-    most = (data.entropies * data.observed_weights)[problem.columns]
-    redundancy = find_redundancy(problem, gains > np.minimum(most, most[:, None]) / 10)
+    skeleton.dependent = gains > 0
+    redundancy = find_redundancy(problem, _may_be_functions(problem, test, score, gains))
     stand_ins = choose_stand_ins(problem.constraints, redundancy.copies)
-    aside = [*stand_ins, *np.flatnonzero(~usable)]
-    skeleton.barred[aside] = skeleton.barred[:, aside] = True
-    return skeleton, Noticed(redundancy, stand_ins, {}, np.flatnonzero(~usable).tolist())
+    identifiers = (~usable).nonzero()[0].tolist()
+    if aside := [*stand_ins, *identifiers]:
+        skeleton.barred[aside] = skeleton.barred[:, aside] = True
+    return skeleton, Noticed(redundancy, stand_ins, {}, identifiers)
+
+
+def _may_be_functions(problem: Problem, test: CITest, score: LocalScore, gains: Floats) -> Flags:
+    """The pairs whose gain is near the entropy of one end, as it is if the other determines it."""
+    data, columns = test.counter.data, problem.columns
+    entropies = (data.entropies * data.observed_weights)[columns]
+    most = np.minimum(entropies, entropies[:, None])
+    if not isinstance(score, TableScore) or data.drops_rows.any():
+        return gains > _LEAST_SHARE_OF_A_FUNCTION * most
+    # A table pays at most ln n + 2 to learn the child's value at each of its parent's levels.
+    costs = data.kept[columns] * (math.log(data.total_weight) + 2) - score.effort.least_gain
+    least = np.maximum(_LEAST_SHARE_OF_A_FUNCTION * most, most - np.maximum(costs, costs[:, None]))
+    return np.asarray(gains > least)
 
 
 def _remove_by_tests(
@@ -87,7 +103,6 @@ def _remove_by_tests(
 ) -> tuple[Skeleton, dict[int, list[int]]]:
     """Drop the edges that the score needed only because its model is not quite right."""
     skeleton, tester = skeleton.copy(), with_enough_rows(problem, dense=True)
-    skeleton.adjacent = dag.adjacency()
     by_tables, required = isinstance(score, TableScore), problem.constraints.required
     if not test.survey and (test.counter.data.drops_rows.any() or (by_tables and test.binned)):
         # A conditioner with gaps, or in bins, leaves part of the dependence that it explains.
@@ -135,8 +150,9 @@ def _join_unexplained(
 
 def plainly_dependent(problem: Problem, among: Flags) -> tuple[Ints, Floats]:
     """Those of the pairs that a graph must explain, strongest first, and ln p for each."""
-    pairs = np.argwhere(np.triu(among, 1))
-    log_p = problem.tester.test(Queries.pairs(*pairs.T)).log_p if len(pairs) else np.empty(0)
+    if not len(pairs := pairs_in(among)):
+        return pairs, np.empty(0)
+    log_p = problem.tester.test(Queries.pairs(*pairs.T)).log_p
     plain = np.argsort(log_p.astype(np.float32), kind="stable")[: np.sum(log_p < _LOG_PLAIN)]
     return pairs[plain], log_p[plain]
 

@@ -1,7 +1,8 @@
 """A directed acyclic graph on numbered nodes."""
 
+import contextlib
 from collections.abc import Callable
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,26 +19,24 @@ class DAG(NamedTuple):
 
     def adjacency(self) -> Flags:
         adjacent = np.zeros((len(self.parents),) * 2, np.bool_)
-        for node, own in enumerate(self.parents):
-            adjacent[node, list(own)] = True
+        size = len(self.parents)
+        adjacent.put([a * size + b for b, own in enumerate(self.parents) for a in own], True)
         return adjacent | adjacent.T
-
-    def ancestry(self) -> Flags:
-        """[a, b] is whether b is a or one of its ancestors."""
-        ancestors = np.eye(len(self.parents), dtype=np.bool_)
-        for node in self.order:
-            for parent in self.parents[node]:
-                ancestors[node] |= ancestors[parent]
-        return ancestors
 
     def connected(self) -> Flags:
         """The pairs that may be dependent with nothing given: those with a common ancestor."""
-        shared, done = np.eye(len(self.parents), dtype=np.bool_), np.zeros(len(self.parents), bool)
+        # A node's row is a set of bits: all the descendants of its ancestors.
+        size = len(self.parents)
+        reached = [1 << node for node in range(size)]
+        for node in reversed(self.order):
+            for parent in self.parents[node]:
+                reached[parent] |= reached[node]
         for node in self.order:
             for parent in self.parents[node]:
-                shared[node] |= shared[parent] & done
-            shared[:, node], done[node] = shared[node], True
-        return shared
+                reached[node] |= reached[parent]
+        packed = b"".join([row.to_bytes(size // 8 + 1, "little") for row in reached])
+        rows = np.frombuffer(packed, np.uint8).reshape(size, -1)
+        return np.unpackbits(rows, axis=1, count=size, bitorder="little").view(np.bool_)
 
     def separator(self) -> Callable[[int, int], list[int]]:
         """Gives a set that separates any two nodes without an edge: the later one's parents."""
@@ -46,11 +45,14 @@ class DAG(NamedTuple):
 
     def joined(self, a: int, b: int, forbidden: Flags) -> "DAG":
         """With the arc a → b, or else b → a, if either is allowed and closes no cycle."""
-        ancestors = self.ancestry()
         for cause, effect in (a, b), (b, a):
-            if not forbidden[cause, effect] and not ancestors[cause, effect]:
-                parents = [*self.parents]
-                parents[effect] = parents[effect] | {cause}
+            parents = [*self.parents]
+            parents[effect] = parents[effect] | {cause}
+            if forbidden[cause, effect]:
+                continue
+            if self.order.index(cause) < self.order.index(effect):
+                return DAG(self.order, parents)
+            with contextlib.suppress(CycleError):
                 order = TopologicalSorter({node: sorted(parents[node]) for node in self.order})
                 return DAG(list(order.static_order()), parents)
         return self

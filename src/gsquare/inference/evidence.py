@@ -30,10 +30,11 @@ _UNIFORM_BELOW, _COST_OF_UNIFORM = 4.0, 1.0
 # A parent whose pooled concentration is this high has too slight an effect to pay for a whole table
 # of so many cells, which is then not scored. Lower values save more time, and lose some edges.
 _SLIGHT_FROM, _MANY_CELLS = 10.0, 150
+_CLEARED_PER_CELL = 8  # Clearing so many places in a row takes as long as finding one cell's.
 _VECTOR = 8  # The terms are padded to a multiple of this, or the last few would run slowly.
 
-# Rows of `Terms.groups`. A cell belongs to a combination of the parents, to a stratum, to a level of
-# the child within that stratum, and to that level overall.
+# Rows of `Terms.groups`. A cell belongs to a combination of the parents, to a stratum, to a level
+# of the child within that stratum, and to that level overall.
 _COMBINATION, _STRATUM, _LEVEL_IN_STRATUM, _LEVEL, _IS_FIRST = range(5)
 
 
@@ -71,13 +72,16 @@ def log_evidence(
     """
     if n_levels < 2 or width < 2:
         return (0.0 if n_levels * width == n_keys else -math.inf), 0.0, 0
-    groups, counts, n = terms.groups, counts[: len(keys)], 0
-    first_level = _find_groups(keys, n_levels, width, n_keys, groups)
+    counts, n = counts[: len(keys)], 0
+    first_level = _find_groups(keys, n_levels, width, n_keys, terms.groups)
+    combinations, strata = terms.groups[_COMBINATION], terms.groups[_STRATUM]
+    in_strata, levels = terms.groups[_LEVEL_IN_STRATUM], terms.groups[_LEVEL]
     for cell in range(len(keys)):
-        groups[_IS_FIRST, cell] = tally[groups[_COMBINATION, cell]] == 0
-        n += counts[cell]
-        for row in range(_IS_FIRST):
-            tally[groups[row, cell]] += counts[cell]
+        count, before = counts[cell], tally[combinations[cell]]
+        tally[combinations[cell]], terms.groups[_IS_FIRST, cell] = before + count, before == 0
+        tally[strata[cell]] += count
+        tally[in_strata[cell]] += count
+        n += count
     whole = pooled = -math.inf
     concentration, stratified = 0.0, n_levels * width < n_keys
     if stratified:
@@ -85,6 +89,8 @@ def log_evidence(
         pooled, concentration = _maximise(terms, n_terms, n_extra, start)
     slight = len(keys) >= _MANY_CELLS and concentration >= _SLIGHT_FROM
     if not stratified or (pooled > 0 and not slight):
+        for cell in range(len(keys)):
+            tally[levels[cell]] += counts[cell]
         n_terms, n_extra, start = _list_terms(counts, tally, _LEVEL, n, terms)
         whole, concentration = _maximise(terms, n_terms, n_extra, start)
         if concentration < _UNIFORM_BELOW:
@@ -93,9 +99,11 @@ def log_evidence(
                 terms.shares[term] = 1 / n_seen if terms.signs[term] > 0 else 1.0
             uniform = _maximise(terms, n_terms, n_extra, concentration)[0]
             whole = max(whole, uniform - gain - _COST_OF_UNIFORM)
-    for cell in range(len(keys)):
-        for row in range(_IS_FIRST):
-            tally[groups[row, cell]] = 0
+    sparse = first_level > _CLEARED_PER_CELL * len(keys)
+    for cell in range(len(keys) if sparse else 0):
+        tally[combinations[cell]] = tally[strata[cell]] = tally[in_strata[cell]] = 0
+    for place in range(first_level if sparse else 0, first_level + n_levels):
+        tally[np.uint64(place)] = 0
     return whole, pooled, n
 
 
@@ -131,17 +139,18 @@ def _list_terms(
     for cell in range(len(counts)):
         count, together = counts[cell], tally[combinations[cell]]
         alike, n = tally[levels[cell]], total if total else tally[strata[cell]]
-        if together == 1 or max(together, alike) == n:  # These cells say nothing of dependence.
-            continue
-        first, share, rows = groups[_IS_FIRST, cell], alike / n, float(count)
+        # The other cells say nothing of dependence. A branch for them would be mispredicted.
+        used = np.uint64((together > 1) & (max(together, alike) < n))
+        first, share, rows = used & groups[_IS_FIRST, cell], alike / n, float(count)
         terms.counts[length], terms.shares[length], terms.signs[length] = rows, share, 1.0
-        length += np.uint64(count > 1)
+        length += used & np.uint64(count > 1)
         terms.counts[length], terms.shares[length], terms.signs[length] = together, 1.0, -1.0
         length += first
-        n_extra += 1 - np.int64(first)
-        pairs += rows * (together - 1.0)
-        by_chance += rows * (together - 1.0) * share
-        agreeing += rows * (rows - 1)
+        n_extra += int(np.int64(used - first))
+        weight = float(count * np.int64(used))
+        pairs += weight * (together - 1.0)
+        by_chance += weight * (together - 1.0) * share
+        agreeing += weight * (rows - 1)
     while length % np.uint64(_VECTOR):
         terms.counts[length], terms.shares[length], terms.signs[length] = 1.0, 1.0, 0.0
         length += np.uint64(1)

@@ -104,7 +104,7 @@ class MemoryTester(Tester):
         threads = self._threads if seconds > _SECONDS_WORTH_A_THREAD else 1
         bounds = _cut(count, min(max(count // (_JOBS_A_THREAD * threads), 1), _LONGEST_JOB), groups)
         stopped_at = np.full(groups[-1] + 1 if len(groups) else 0, count)
-        rows, groups = (np.require(each, np.int64, ["C", "W"]) for each in (queries.rows, groups))
+        rows, groups = (np.ascontiguousarray(each, np.int64) for each in (queries.rows, groups))
         batch = Batch(rows, np.empty(count, OUTCOME), bounds, 0 * bounds, groups, stopped_at)
         for_each(lambda _: self._work_on(batch, float(log_floor)), range(threads), threads)
         return Outcomes(batch.outcomes)

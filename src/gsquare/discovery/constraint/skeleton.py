@@ -1,6 +1,7 @@
 """Which nodes are adjacent, with the test behind each pair."""
 
 import copy
+import functools
 from collections.abc import Sequence
 from typing import Self
 
@@ -9,6 +10,12 @@ import numpy as np
 from gsquare._jit import Floats, Ints
 from gsquare.discovery.problem import Question
 from gsquare.graph.knowledge import Constraints, Flags
+
+
+def pairs_in(flags: Flags) -> Ints:
+    """A row (a, b) for each entry that is set above the diagonal."""
+    pairs = np.array(flags.nonzero()).T
+    return pairs[pairs[:, 0] < pairs[:, 1]]
 
 
 class Skeleton:
@@ -20,7 +27,6 @@ class Skeleton:
         untested: The pairs never observed together, or with an end that is constant when they are.
             They have no edge, but nothing separated them.
         barred: The pairs that must stay apart, whatever later phases find.
-        likely: For each node, all nodes from the most dependent on it to the least.
         remarks: What is special about a pair, for `Graph.explain`.
     """
 
@@ -34,13 +40,19 @@ class Skeleton:
     ) -> None:
         self.untested = np.zeros(log_p.shape, np.bool_) if untested is None else untested
         self.log_p, self.log_alpha, self.dependent = log_p, log_alpha, ~(log_p > log_alpha)
-        self.barred = known.forbidden & known.forbidden.T | np.eye(len(log_p), dtype=np.bool_)
+        self.barred = known.forbidden & known.forbidden.T
+        self.barred.flat[:: len(log_p) + 1] = True
         self.adjacent = self.dependent & ~self.barred | known.required | known.required.T
-        self.likely = np.argsort(-strength, axis=1, kind="stable")
+        self._strength = strength
         self.remarks: dict[frozenset[int], str] = {}
         # Each pair's set is in `members` from `set_at`, after its length. Set 0 is the empty one.
         self.set_at, self.members = np.zeros(log_p.shape, np.int32), np.zeros(64, np.int32)
         self._used = 1
+
+    @functools.cached_property
+    def likely(self) -> Ints:
+        """For each node, all nodes from the most dependent on it to the least."""
+        return np.argsort(-self._strength, axis=1, kind="stable")
 
     def copy(self) -> Self:
         other = copy.copy(self)
@@ -69,7 +81,7 @@ class Skeleton:
 
     def removable(self, known: Constraints) -> Ints:
         """The edges that are not required."""
-        return np.argwhere(np.triu(self.adjacent & ~known.required & ~known.required.T))
+        return pairs_in(self.adjacent & ~known.required & ~known.required.T)
 
     def record(self, pairs: Ints, given: Ints, log_p: Floats | float) -> None:
         """Make these the pairs' closest tests. `given` has a row for each pair."""

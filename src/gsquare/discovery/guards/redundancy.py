@@ -7,6 +7,7 @@ import numpy as np
 from gsquare._jit import Ints
 from gsquare.citest.discrete import CITest
 from gsquare.citest.queries import Queries
+from gsquare.discovery.constraint.skeleton import pairs_in
 from gsquare.discovery.problem import Problem
 from gsquare.graph.knowledge import Constraints, Flags
 
@@ -21,7 +22,7 @@ class Redundancy(NamedTuple):
 def find_redundancy(problem: Problem, suspects: Flags) -> Redundancy:
     if not (test := problem.test) or not suspects.any():
         return Redundancy(set(), {})
-    found = _find_functions(problem, test, np.argwhere(np.triu(suspects, 1)))
+    found = _find_functions(problem, test, pairs_in(suspects))
     # A value's bin does not determine the value, but columns that share all their bins are copies.
     binned = {node for node, name in enumerate(problem.labels) if name in test.binned}
     functions = {

@@ -79,10 +79,8 @@ class _Search:
         self._score, self._candidates, self._n_sweeps = score, candidates, 0
         self._families = new_families(candidates.nodes, candidates.required, score)
         self.order = new_order(start, candidates)
-        self._places, self._frozen = (
-            np.arange(1.0, len(start) + 1),
-            np.full((1, len(start)), FROZEN),
-        )
+        self._places = np.arange(1.0, len(start) + 1)
+        self._frozen = np.full((1, len(start)), FROZEN)
 
     def limit_parents(self, most_parents: int) -> None:
         self._families = with_most_parents(self._families, most_parents)

@@ -48,7 +48,7 @@ def new_order(start: Ints, candidates: Candidates) -> Order:
     masks, scores = np.zeros((3, len(start) + 1), np.int64), np.zeros((4, len(start) + 1))
     return Order(
         *link_candidates(candidates),
-        times=start.argsort() + 1.0,
+        times=start.argsort().astype(np.float64) + 1,
         earlier=masks[0],
         chosen=candidates.required.copy(),
         totals=scores[0],
@@ -71,9 +71,8 @@ def link_candidates(candidates: Candidates) -> tuple[Ints, Ints]:
     pairs = pairs[:-1][pairs[:-1] != pairs[1:]]
     links = np.zeros((len(pairs), 3), np.int64)
     links[:, _OTHER] = pairs % size
-    links[pairs.searchsorted(own), _OWN_BIT] = links[pairs.searchsorted(reverse), _OTHERS_BIT] = (
-        bits
-    )
+    links[pairs.searchsorted(own), _OWN_BIT] = bits
+    links[pairs.searchsorted(reverse), _OTHERS_BIT] = bits
     return links, pairs.searchsorted(np.arange(0, size * size + 1, size))
 
 
@@ -184,9 +183,8 @@ def _draw_gap(gains: Floats, temperature: float, state: Words) -> int:
         best = gains[gap] if gains[gap] > best else best
     chosen, total = 0, 0.0
     for gap in range(len(gains)):
-        if (gap == 0 or gains[gap] != gains[gap - 1]) and gains[
-            gap
-        ] > best - _NEGLIGIBLE * temperature:
+        first_of_run = gap == 0 or gains[gap] != gains[gap - 1]
+        if first_of_run and gains[gap] > best - _NEGLIGIBLE * temperature:
             odds = math.exp((gains[gap] - best) / temperature)
             total += odds
             chosen = gap if uniform(state) * total < odds else chosen

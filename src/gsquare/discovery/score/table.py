@@ -86,9 +86,9 @@ class TableScore(LocalScore):
         entropies = self._counter.data.entropies[self._columns].astype(np.float32)
         place = entropies.argsort(kind="stable").argsort()
         wanted = (place[:, None] < place) & self._usable & self._usable[:, None]
-        children, parents = divmod(
-            np.flatnonzero(wanted if pairs is None else wanted & pairs), len(place)
-        )
+        if pairs is not None:
+            wanted &= pairs
+        children, parents = divmod(np.flatnonzero(wanted), len(place))
         gains = np.full(wanted.shape, -math.inf)
         for start in range(0, len(children), _PAIRS_A_BATCH):
             a, b = (each[start : start + _PAIRS_A_BATCH] for each in (parents, children))
@@ -96,8 +96,9 @@ class TableScore(LocalScore):
         return gains
 
     def gains(self, nodes: Ints, parents: Ints, sizes: Ints) -> tuple[Floats, Floats]:
-        families = map(np.ascontiguousarray, (nodes, parents, sizes))
-        batch = _Batch(self._columns, *families, np.empty(len(nodes)), np.empty(len(nodes)))
+        nodes, parents, sizes = map(np.ascontiguousarray, (nodes, parents, sizes))
+        whole, added = np.empty(len(nodes)), np.empty(len(nodes))
+        batch = _Batch(self._columns, nodes, parents, sizes, whole, added)
         if isinstance(counter := self._counter, Counter):
             step = max(_ROWS_A_JOB // (counter.data.n_rows + _OVERHEAD_IN_ROWS), 8)
             job = functools.partial(self._score_in_memory, counter, batch, step)
@@ -123,7 +124,7 @@ class TableScore(LocalScore):
         places, columns = list(families), [family.tolist() for family in families.values()]
         for at, (codes, counts) in counter.occurring_in_each(columns):
             i, family = places[at], families[places[at]]
-            keys = np.ravel_multi_index(codes.T, rules.kept[family], order="F").astype(np.uint32)
+            keys = np.array(np.ravel_multi_index(codes.T, rules.kept[family], order="F"), np.uint32)
             memory = thread_cell_list(0).tally, thread_terms(len(keys))
             batch.whole[i], batch.added[i] = _score_cells(keys, counts, family, rules, *memory)
 
@@ -171,19 +172,12 @@ def _family_scores(
 
     `family` has the columns of the child and then of its parents, the weakest first.
     """
-    n_levels, width, n_keys = (
-        rules.kept[family[0]],
-        rules.kept[family[1]],
-        key_count(rules.kept, family),
-    )
+    n_levels, width = rules.kept[family[0]], rules.kept[family[1]]
+    n_keys, cost = key_count(rules.kept, family), rules.parent_cost
     whole, pooled, n = log_evidence(keys, counts, n_levels, width, n_keys, tally, terms)
-    scale, cost = (
-        min(max(rules.observed[family[0]] / max(n, 1), 1.0), _MOST_SCALED),
-        rules.parent_cost,
-    )
-    return _scaled(whole, scale) - cost * (len(family) - 1), _scaled(
-        pooled, scale
-    ) - cost - _COST_OF_POOLING
+    scale = min(max(rules.observed[family[0]] / max(n, 1), 1.0), _MOST_SCALED)
+    whole, pooled = _scaled(whole, scale), _scaled(pooled, scale)
+    return whole - cost * (len(family) - 1), pooled - cost - _COST_OF_POOLING
 
 
 @kernel
