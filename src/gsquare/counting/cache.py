@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gsquare._jit import Ints, exchange, kernel
-from gsquare.counting.store import MAX_AXES, MAX_DENSE_CELLS
+from gsquare.counting.store import MAX_AXES, MAX_SMALL_CELLS
 
 # Entries of `Cache.state`.
 LOCK, HEAD, STORED, WIDEST, HITS, MISSES, CAN_GROW, OUTGROWN = range(8)
 _SIGNATURE, _POSITION = range(2)  # Rows of `Cache.recent`.
 _FIRST_POSITION = 1  # An unused slot holds 0.
-_LONGEST_ENTRY = 1 + MAX_AXES + MAX_DENSE_CELLS
+_LONGEST_ENTRY = 1 + MAX_AXES + MAX_SMALL_CELLS
 _FIRST_WORDS, _GROWTH = 2**17, 16  # Few steps, as each copies the ring.
 _PROBES = 4
 _LOCK_ATTEMPTS = 2000
@@ -164,7 +164,7 @@ def find_superset(cache: Cache, columns: Ints, most_tried: int) -> int:
 def store_table(cache: Cache, columns: Ints, table: Ints) -> None:
     """Add an entry, over the oldest ones."""
     state, ring, length = cache.state, cache.ring, 1 + len(columns) + len(table)
-    if length > len(ring):
+    if length > min(len(ring), _LONGEST_ENTRY):
         return
     at = state[HEAD] % len(ring)
     if at + length > len(ring):

@@ -65,20 +65,20 @@ def key_count(kept: Ints, columns: Ints) -> int:
 @kernel
 def list_cells(store: Store, cache: Cache, columns: Ints, scratch: Scratch, cells: CellList) -> int:
     """Fill the list for `columns`, whose `key_count` must not be 0, and return its length."""
-    keys, counts, length = cells.keys, cells.counts, np.uint64(0)
+    keys, counts, length = cells.keys, cells.counts, 0
     if not 0 < dense_size(store, columns) <= store.planes.shape[1] // _ROWS_A_DENSE_CELL:
         return _tally_rows(store, columns, cells)
     count_dense(store, cache, columns, scratch)
     offsets = scratch.buffers[OFFSETS]
     for key in range(list_offsets(store.layout[KEPT], columns, scratch.axes, offsets)):
-        keys[length], counts[length] = key, scratch.table[np.uint64(offsets[key])]
-        length += np.uint64(counts[length] > 0)
-    return int(np.int64(length))
+        keys[length], counts[length] = key, scratch.table[offsets[key]]
+        length += int(counts[length] > 0)
+    return length
 
 
 @kernel
 def _tally_rows(store: Store, columns: Ints, cells: CellList) -> int:
-    keys, tally, length = cells.keys, cells.tally, np.uint64(0)
+    keys, tally, length = cells.keys, cells.tally, 0
     n_rows = store.planes.shape[1]
     for start in range(0, n_rows, BLOCK_ROWS):
         row_keys, weights = cells.row_keys[: min(n_rows - start, BLOCK_ROWS)], store.weights[start:]
@@ -87,13 +87,13 @@ def _tally_rows(store: Store, columns: Ints, cells: CellList) -> int:
             key, weight = row_keys[row], weights[row] if len(weights) else 1
             count = tally[key]
             tally[key], keys[length] = count + weight, key
-            length += np.uint64((count == 0) & (weight > 0))
-    kept = np.uint64(0)
+            length += int((count == 0) & (weight > 0))
+    kept = 0
     for cell in range(length):
         key = keys[cell]
         keys[kept], cells.counts[kept], tally[key] = key, tally[key], 0
-        kept += np.uint64(key != MAX_KEYS)
-    return int(np.int64(kept))
+        kept += int(key != MAX_KEYS)
+    return kept
 
 
 @kernel

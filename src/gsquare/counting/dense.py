@@ -33,6 +33,8 @@ from gsquare.counting.store import (
 
 _CELLS_A_ROW = 4  # With more, visiting the empty cells takes longer than sorting the rows.
 _NANOSECONDS_A_SUMMED_CELL = 2.0
+# Storing a table touches new memory, so one that is quicker to count again is not stored.
+_NANOSECONDS_A_STORED_CELL, _LEAST_SAVING = 3.0, 1000.0
 
 
 @kernel
@@ -101,7 +103,7 @@ def count_dense(store: Store, cache: Cache, subset: Ints, scratch: Scratch) -> N
         count_with_bitmaps(store, columns, strides, margins_at, table, scratch)
     else:
         count_with_histogram(store, columns, strides, table, scratch)
-    if try_lock(cache):
+    if cells * _NANOSECONDS_A_STORED_CELL < by_histogram + _LEAST_SAVING and try_lock(cache):
         store_table(cache, columns, table)
         unlock(cache)
 

@@ -114,7 +114,7 @@ def _add_rows(
         for row in range(count if len(totals) > 1 else 0):
             own, root = totals[strata[row]], features[0, row]
             for i in range(len(outputs)):
-                own[i] += root * features[np.uint64(outputs[i]), row]
+                own[i] += root * features[outputs[i], row]
     for i in range(len(outputs) if len(totals) == 1 else 0):
         totals[0, i] = products[i, 0]
 
@@ -193,7 +193,7 @@ def _apply_model(
     model, terms = steps[step, 1], operands[steps[step, 2] : steps[step, 3]]
     out, intercepts = features[step], inputs.intercepts[model]
     for row in range(len(strata)):
-        out[row] = intercepts[np.uint64(strata[row])]
+        out[row] = intercepts[strata[row]]
     for i in range(len(terms)):
         coefficient, term = inputs.coefficients[model, i], features[terms[i]]
         for row in range(len(strata)):
@@ -229,7 +229,7 @@ def _add_products(features: Floats, count: int, outputs: Ints, products: Floats)
             for cell in range(_TILE * _TILE):
                 row, column = i + cell // _TILE, j + cell % _TILE
                 if column <= row <= last:
-                    products[np.uint64(row), np.uint64(column)] += tile[cell]
+                    products[row, column] += tile[cell]
 
 
 @summing_kernel

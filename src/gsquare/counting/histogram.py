@@ -3,7 +3,15 @@
 import numpy as np
 
 from gsquare._jit import Bytes, Indices, Ints, Shorts, kernel
-from gsquare.counting.store import BLOCK_ROWS, END_PLANE, FIRST_PLANE, LANES, Scratch, Store
+from gsquare.counting.store import (
+    BLOCK_ROWS,
+    END_PLANE,
+    FIRST_PLANE,
+    LANES,
+    MAX_SMALL_CELLS,
+    Scratch,
+    Store,
+)
 
 # More copies of the table spare more waiting, but must be cleared, added up and kept in the
 # processor's cache.
@@ -31,19 +39,10 @@ def count_with_histogram(
     counts = scratch.buffers[LANES] if lanes > 1 else table
     for cell in range(lanes * cells):
         counts[cell] = 0
-    lane_of = scratch.cell_of[BLOCK_ROWS:]  # Copying these is quicker than computing them.
-    for row in range(min(n_rows, BLOCK_ROWS)):
-        lane_of[row] = (row & (lanes - 1)) * cells
-    for start in range(0, n_rows, BLOCK_ROWS):
-        index = scratch.cell_of[: min(n_rows - start, BLOCK_ROWS)]
-        for row in range(len(index)):
-            index[row] = lane_of[row]
-        for axis in range(len(columns)):
-            column, stride = columns[axis], strides[axis]
-            for plane in range(store.layout[FIRST_PLANE, column], store.layout[END_PLANE, column]):
-                add_scaled(index, store.planes[plane][start:], stride)
-                stride <<= 8
-        _tally(counts, index, store.weights[start:])
+    if cells <= MAX_SMALL_CELLS:
+        _tally_blocks(store, columns, strides, lanes, counts[: lanes * cells], scratch.cell_of)
+    else:
+        _tally_blocks(store, columns, strides, lanes, counts, scratch.large_cell_of)
     for lane in range(lanes if lanes > 1 else 0):
         own = counts[lane * cells :]
         for cell in range(cells):
@@ -51,16 +50,37 @@ def count_with_histogram(
 
 
 @kernel
-def add_scaled(index: Shorts | Indices, plane: Bytes, scale: int) -> None:
-    for row in range(len(index)):
-        index[row] += np.int64(plane[row]) * scale
+def _tally_blocks(
+    store: Store, columns: Ints, strides: Ints, lanes: int, counts: Ints, cell_of: Shorts | Indices
+) -> None:
+    n_rows, cells = store.planes.shape[1], len(counts) // lanes
+    lane_of = cell_of[BLOCK_ROWS:]  # Copying these is quicker than computing them.
+    for row in range(min(n_rows, BLOCK_ROWS)):
+        lane_of[row] = (row & (lanes - 1)) * cells
+    for start in range(0, n_rows, BLOCK_ROWS):
+        index, weights = cell_of[: min(n_rows - start, BLOCK_ROWS)], store.weights[start:]
+        for row in range(len(index)):
+            index[row] = lane_of[row]
+        for axis in range(len(columns)):
+            column, stride = columns[axis], strides[axis]
+            for plane in range(store.layout[FIRST_PLANE, column], store.layout[END_PLANE, column]):
+                add_scaled(index, store.planes[plane][start:], stride)
+                stride <<= 8
+        for row in range(len(index) if len(weights) else 0):
+            counts[index[row]] += weights[row]
+        # Four at a time, since the loop itself takes as long as an addition.
+        whole = 0 if len(weights) else len(index) & -4
+        for row in range(0, whole, 4):
+            a, b, c, d = index[row], index[row + 1], index[row + 2], index[row + 3]
+            counts[a] += 1
+            counts[b] += 1
+            counts[c] += 1
+            counts[d] += 1
+        for row in range(whole, 0 if len(weights) else len(index)):
+            counts[index[row]] += 1
 
 
 @kernel
-def _tally(counts: Ints, index: Shorts, weights: Ints) -> None:
-    if len(weights):
-        for row in range(len(index)):
-            counts[index[row]] += weights[row]
-    else:
-        for row in range(len(index)):
-            counts[index[row]] += 1
+def add_scaled(index: Shorts | Indices, plane: Bytes, scale: int) -> None:
+    for row in range(len(index)):
+        index[row] += np.int64(plane[row]) * scale

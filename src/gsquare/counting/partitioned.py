@@ -16,7 +16,7 @@ from gsquare.counting.cache import CacheInfo
 from gsquare.counting.counter import Counter
 from gsquare.counting.dense import arrange_axes
 from gsquare.counting.part import Agreement, Cells, Part, Request
-from gsquare.counting.store import MAX_AXES, MAX_DENSE_CELLS, Scratch, thread_scratch
+from gsquare.counting.store import MAX_AXES, MAX_SMALL_CELLS, Scratch, thread_scratch
 from gsquare.counting.strata import X, Y, lines_at, strata_of_table, stratum_at
 from gsquare.counting.tables import MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW, Tables, cells_of
 from gsquare.data.columns import narrowed
@@ -102,7 +102,7 @@ class PartitionedCounter(Tables):
 
     def _dense_size(self, subset: Subset) -> int:
         cells = math.prod(map(self._sizes.__getitem__, subset))
-        return cells if cells <= MAX_DENSE_CELLS and len(subset) <= MAX_AXES else 0
+        return cells if cells <= MAX_SMALL_CELLS and len(subset) <= MAX_AXES else 0
 
     def _most_cells(self, subset: Subset) -> int:
         return min(math.prod(map(self._sizes.__getitem__, subset)), self.data.n_rows)

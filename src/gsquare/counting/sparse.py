@@ -63,7 +63,7 @@ def _refine(
         start, buckets[digit] = start + buckets[digit], start
     for i in range(len(digits)):
         at = order[i] if passes else np.uint32(i)
-        next_order[np.uint64(buckets[digits[at]])] = at
+        next_order[buckets[digits[at]]] = at
         buckets[digits[at]] += 1
     group, last_id, last_digit = 0, ids[next_order[0]], digits[next_order[0]]
     for i in range(len(digits)):

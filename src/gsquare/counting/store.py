@@ -10,7 +10,9 @@ from gsquare._threads import columns_a_job, for_each
 from gsquare.data.dataset import Dataset
 
 MAX_AXES = 24  # Of a dense table.
-MAX_DENSE_CELLS = 2**16  # A cell's index is 16 bits, which halves the time to compute it.
+# Larger tables are counted by sorting the rows, which is slower but needs no room for empty cells.
+MAX_DENSE_CELLS = 2**20
+MAX_SMALL_CELLS = 2**16  # Up to this, a cell's index is 16 bits, and quicker to compute.
 MAX_BITMAP_CELLS = 4096
 BLOCK_WORDS = 256  # Masks and cell indices are made a block at a time, to stay in L1 cache.
 BLOCK_ROWS = 1024
@@ -93,6 +95,7 @@ class Scratch(NamedTuple):
     axes: Ints  # A few numbers for each axis of a dense table.
     masks: Words
     cell_of: Shorts  # For each row.
+    large_cell_of: Indices  # For each row of a block.
     table: Ints
     buffers: Ints
     strata: Ints
@@ -117,6 +120,7 @@ def new_scratch(strata: int = 0, rows: int = 0) -> Scratch:
         axes=np.empty((10, MAX_AXES + 1), np.int64),
         masks=_aligned_words(MAX_AXES, BLOCK_WORDS),
         cell_of=np.empty(max(rows, 2 * BLOCK_ROWS), np.uint16),
+        large_cell_of=np.empty(2 * BLOCK_ROWS, np.uint32),
         table=np.empty(MAX_DENSE_CELLS, np.int64),
         buffers=np.empty((3, 2 * MAX_DENSE_CELLS + 8), np.int64),
         strata=np.empty(max(strata, 4 * MAX_DENSE_CELLS), np.int64),

@@ -64,17 +64,30 @@ def count_strata(
         return strata_of_table(store.layout[KEPT], scratch.table, columns, n_x, n_y, scratch)
     x, y, z = columns[:n_x], columns[n_x : n_x + n_y], columns[n_x + n_y :]
     cache.state[MISSES] += 1
-    ids, sorted_by = scratch.ids, scratch.sorted_by
+    ids, sorted_by, n_rows = scratch.ids, scratch.sorted_by, store.planes.shape[1]
     for side in range(3):
         if side == Z_IDS and _same(z, sorted_by):  # Tests in a row on one Z share its sorted rows.
             break
         part = x if side == X_IDS else y if side == Y_IDS else z
         if number_rows(store, part, ids[side], side == Z_IDS, scratch):
             sorted_by[0] = -1
+        if side == Z_IDS:
+            _put_in_order(ids[Z_IDS], ids[ORDER][:n_rows], ids[X_LINES])
     if len(z) < len(sorted_by):
         sorted_by[0] = len(z)
         copy(z, sorted_by[1:])
-    return _from_sorted_rows(ids, store.planes.shape[1], store.weights, scratch.strata)
+    for side in X_IDS, Y_IDS:
+        _put_in_order(ids[side], ids[ORDER][:n_rows], ids[X_LINES])
+    return _from_sorted_rows(ids, n_rows, store.weights, scratch.strata)
+
+
+@kernel
+def _put_in_order(values: Indices, order: Indices, spare: Indices) -> None:
+    """In a loop of their own, these scattered reads overlap instead of each waiting for memory."""
+    for i in range(len(order)):
+        spare[i] = values[order[i]]
+    for i in range(len(order)):
+        values[i] = spare[i]
 
 
 @kernel
@@ -121,7 +134,7 @@ def strata_of_table(
         at += HEADER + 2 * lines
         for i in range(height):
             for j in range(height, lines):
-                strata[np.uint64(at)] = cells[np.uint64(live[i] + live[np.uint64(j)])]
+                strata[at] = cells[live[i] + live[j]]
                 at += 1
     return at, total
 
@@ -130,7 +143,7 @@ def strata_of_table(
 def _sum_at(cells: Ints, start: int, offsets: Ints, length: int) -> int:
     total = 0
     for i in range(length):
-        total += cells[np.uint64(start + offsets[i])]
+        total += cells[start + offsets[i]]
     return total
 
 
@@ -142,46 +155,47 @@ def _from_sorted_rows(ids: Indices, n_rows: int, weights: Ints, strata: Ints) ->
         x_lines[i] = y_lines[i] = 0
     at = total = stop = 0
     while stop < n_rows:
-        start, stratum = stop, z_ids[order[stop]]
+        start, stratum = stop, z_ids[stop]
         height = width = n = 0
-        while stop < n_rows and z_ids[order[stop]] == stratum:
-            row = order[stop]
+        while stop < n_rows and z_ids[stop] == stratum:
+            x, y, weight = x_ids[stop], y_ids[stop], weights[order[stop]] if len(weights) else 1
+            if max(stratum, x, y) == DROPPED or weight == 0:
+                x_ids[stop] = DROPPED
+            else:  # A branch for a new line would be mispredicted.
+                height, width = height + (x_lines[x] == 0), width + (y_lines[y] == 0)
+                x_lines[x] += height * (x_lines[x] == 0)
+                y_lines[y] += width * (y_lines[y] == 0)
+                n += weight
             stop += 1
-            if len(weights) and weights[row] == 0:
-                x_ids[row] = DROPPED
-            if stratum != DROPPED and x_ids[row] != DROPPED and y_ids[row] != DROPPED:
-                n += weights[row] if len(weights) else 1
-                if x_lines[x_ids[row]] == 0:
-                    x_lines[x_ids[row]] = height = height + 1
-                if y_lines[y_ids[row]] == 0:
-                    y_lines[y_ids[row]] = width = width + 1
         total += n
-        if height > 1 and width > 1:
-            end = at + HEADER + 2 * (height + width) + height * width
-            if end <= len(strata):
-                _tabulate(ids, order[start:stop], weights, height, width, strata[at:end])
-                strata[at + _HEIGHT], strata[at + _WIDTH], strata[at + _N] = height, width, n
-            at = end
-        for row in order[start:stop]:
-            if x_ids[row] != DROPPED and y_ids[row] != DROPPED:
-                x_lines[x_ids[row]] = y_lines[y_ids[row]] = 0
+        end = at + HEADER + 2 * (height + width) + height * width
+        if height > 1 and width > 1 and end <= len(strata):
+            strata[at + _HEIGHT], strata[at + _WIDTH], strata[at + _N] = height, width, n
+            _tabulate(ids, start, stop, weights, height, width, strata[at + HEADER : end])
+        else:
+            for row in range(start, stop):
+                if x_ids[row] != DROPPED:
+                    x_lines[x_ids[row]] = y_lines[y_ids[row]] = 0
+        at = end if height > 1 and width > 1 else at
     return at, total
 
 
 @kernel
 def _tabulate(
-    ids: Indices, rows: Indices, weights: Ints, height: int, width: int, stratum: Ints
+    ids: Indices, start: int, stop: int, weights: Ints, height: int, width: int, stratum: Ints
 ) -> None:
+    """Fill a stratum after its header, and clear its lines."""
     lines = height + width
     for at in range(len(stratum)):
         stratum[at] = 0
-    for row in rows:
-        if ids[X_IDS, row] != DROPPED and ids[Y_IDS, row] != DROPPED:
-            i = np.int64(ids[X_LINES, ids[X_IDS, row]]) - 1
-            j = np.int64(ids[Y_LINES, ids[Y_IDS, row]]) - 1
-            weight = weights[row] if len(weights) else 1
-            stratum[HEADER + i] += weight
-            stratum[HEADER + height + j] += weight
-            stratum[HEADER + lines + i] = ids[X_IDS, row]
-            stratum[HEADER + lines + height + j] = ids[Y_IDS, row]
-            stratum[HEADER + 2 * lines + i * width + j] += weight
+    for row in range(start, stop):
+        x, y = ids[X_IDS, row], ids[Y_IDS, row]
+        if x != DROPPED:
+            i, j = np.int64(ids[X_LINES, x]) - 1, np.int64(ids[Y_LINES, y]) - 1
+            weight = weights[ids[ORDER, row]] if len(weights) else 1
+            stratum[i] += weight
+            stratum[height + j] += weight
+            stratum[lines + i], stratum[lines + height + j] = x, y
+            stratum[2 * lines + i * width + j] += weight
+    for line in range(lines):
+        ids[X_LINES if line < height else Y_LINES, stratum[lines + line]] = 0

@@ -141,9 +141,7 @@ def _tally(plane: Bytes, weights: Ints, tally: Ints) -> None:
             tally[value & 255] = count
     rest: NDArray[Any] = plane[done:]
     for row in range(len(rest)):  # Four tallies, so that a run of one value does not stall.
-        tally[np.uint64(256 * (row & 3) + np.int64(rest[row]))] += (
-            weights[row] if len(weights) else 1
-        )
+        tally[256 * (row & 3) + np.int64(rest[row])] += weights[row] if len(weights) else 1
     for value in range(256):
         tally[value] += tally[256 + value] + tally[512 + value] + tally[768 + value]
 

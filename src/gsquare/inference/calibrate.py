@@ -20,7 +20,7 @@ from gsquare.inference.lattice import (
 )
 from gsquare.inference.margins import new_pool
 from gsquare.inference.memo import new_memo
-from gsquare.inference.moments import FACTORS, null_moments
+from gsquare.inference.moments import FACTORS, Memory, null_moments
 from gsquare.inference.saddlepoint import new_sums
 from gsquare.inference.scores import new_scores
 from gsquare.inference.shape import count_outcomes, free_cumulants
@@ -69,7 +69,7 @@ class Workspace(NamedTuple):
     """One thread's working memory for inference."""
 
     factors: Floats
-    pool: Ints
+    pool: Floats
     walk: Walk
     convolution: Convolution
     scores: Floats
@@ -145,9 +145,8 @@ def moments_for(
 ) -> tuple[float, float]:
     # The series' small bias adds up over cells, faster than their standard deviation does.
     precision = math.sqrt(max(dof / _QUICK_DOF, 1.0)) if method == AUTO else math.inf
-    return null_moments(
-        strata, pearson, precision, work.walk.weights[0], work.factors, work.pool, work.memo
-    )
+    memory = Memory(work.walk.weights[0], work.factors, work.pool, work.memo)
+    return null_moments(strata, pearson, precision, memory)
 
 
 @kernel

@@ -2,26 +2,23 @@
 
 import math
 
-from gsquare._jit import Ints, kernel
-from gsquare.counting.strata import stratum_at
-from gsquare.inference.margins import NONE, REPEATS, TOTAL, claim_lines, pool_lines, tally_lines
+from gsquare._jit import Floats, Ints, kernel
+from gsquare.counting.strata import X, Y, stratum_at
+from gsquare.inference.margins import EQUAL_ONLY, NONE, REPEATS, TOTAL, pool_lines
 
 
 @kernel
-def moment_ceilings(strata: Ints, pool: Ints) -> tuple[float, float]:
+def moment_ceilings(strata: Ints, pool: Floats) -> tuple[float, float]:
     mean = variance = 0.0
     at = 0
     while at < len(strata):
         n, rows, columns, at = stratum_at(strata, at)
-        if len(columns) > len(rows):
-            rows, columns = columns, rows
-        n_pooled = pool_lines(columns, NONE, pool)
-        tally_lines(rows, NONE, pool)
-        for row in rows:
-            height = claim_lines(row, pool)
-            for j in range(n_pooled if height else 0):
-                own, rarity = _cell_ceiling(float(n), float(row), float(pool[TOTAL, j]))
-                own *= height * pool[REPEATS, j]
+        height = pool_lines(rows, NONE, n, EQUAL_ONLY, pool[X])
+        width = pool_lines(columns, NONE, n, EQUAL_ONLY, pool[Y])
+        for i in range(height):
+            for j in range(width):
+                own, rarity = _cell_ceiling(float(n), pool[X, TOTAL, i], pool[Y, TOTAL, j])
+                own *= pool[X, REPEATS, i] * pool[Y, REPEATS, j]
                 mean += own
                 # Variance over mean is 2 for χ², up to 4 in tiny tables, and a rare event's step.
                 variance += own * (4 + 2 * rarity)

@@ -103,7 +103,7 @@ def log_evidence(
     for cell in range(len(keys) if sparse else 0):
         tally[combinations[cell]] = tally[strata[cell]] = tally[in_strata[cell]] = 0
     for place in range(first_level if sparse else 0, first_level + n_levels):
-        tally[np.uint64(place)] = 0
+        tally[place] = 0
     return whole, pooled, n
 
 
@@ -133,29 +133,29 @@ def _list_terms(
     Shares are of the `total`, or of each stratum's if that is 0. Returns the number of terms; the
     cells less the combinations, which is how often ln A occurs; and a first estimate of A.
     """
-    groups, length, n_extra = terms.groups, np.uint64(0), 0
+    groups, length, n_extra = terms.groups, 0, 0
     combinations, strata, levels = groups[_COMBINATION], groups[_STRATUM], groups[level_row]
     pairs = agreeing = by_chance = 0.0  # Of rows within a combination.
     for cell in range(len(counts)):
         count, together = counts[cell], tally[combinations[cell]]
         alike, n = tally[levels[cell]], total if total else tally[strata[cell]]
         # The other cells say nothing of dependence. A branch for them would be mispredicted.
-        used = np.uint64((together > 1) & (max(together, alike) < n))
-        first, share, rows = used & groups[_IS_FIRST, cell], alike / n, float(count)
+        used = int((together > 1) & (max(together, alike) < n))
+        first, share, rows = used & int(groups[_IS_FIRST, cell]), alike / n, float(count)
         terms.counts[length], terms.shares[length], terms.signs[length] = rows, share, 1.0
-        length += used & np.uint64(count > 1)
+        length += used & int(count > 1)
         terms.counts[length], terms.shares[length], terms.signs[length] = together, 1.0, -1.0
         length += first
-        n_extra += int(np.int64(used - first))
-        weight = float(count * np.int64(used))
+        n_extra += used - first
+        weight = float(count * used)
         pairs += weight * (together - 1.0)
         by_chance += weight * (together - 1.0) * share
         agreeing += weight * (rows - 1)
-    while length % np.uint64(_VECTOR):
+    while length % _VECTOR:
         terms.counts[length], terms.shares[length], terms.signs[length] = 1.0, 1.0, 0.0
-        length += np.uint64(1)
+        length += 1
     # The correlation between rows of one combination is 1 / (A + 1).
-    return int(np.int64(length)), n_extra, (pairs - agreeing) / max(agreeing - by_chance, 1e-9)
+    return length, n_extra, (pairs - agreeing) / max(agreeing - by_chance, 1e-9)
 
 
 @kernel

@@ -60,7 +60,7 @@ def log_exact_tail(
     negligible: float,
     walk: Walk,
     work: Convolution,
-    pool: Ints,
+    pool: Floats,
     memo: Floats,
 ) -> float:
     """ln P(statistic ≥ observed), or NaN if that is too much work."""
@@ -171,7 +171,7 @@ def _convolve(
             if value >= target:
                 beyond += mass
             elif buckets:
-                nearest = np.uint64(value * scale)
+                nearest = int(value * scale)
                 sums[nearest, VALUE] += value * mass
                 sums[nearest, MASS] += mass
             elif keep:

@@ -44,9 +44,9 @@ def stratum_key(n: int, rows: Ints, columns: Ints) -> int:
 
 
 @kernel
-def slot_of(key: int) -> np.uint64:
+def slot_of(key: int) -> int:
     folded = (key ^ key >> 17) & 0xFFFFFFFF
-    return np.uint64((folded * _MIXER & 0xFFFFFFFF) >> (32 - _SLOT_BITS))
+    return (folded * _MIXER & 0xFFFFFFFF) >> (32 - _SLOT_BITS)
 
 
 @kernel

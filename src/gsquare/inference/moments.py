@@ -6,103 +6,132 @@ column. docs/statistics.md has the derivation.
 """
 
 import math
+from typing import NamedTuple
 
-from gsquare._jit import Floats, Ints, kernel
-from gsquare.counting.strata import stratum_at
+from gsquare._jit import Floats, Ints, inlined_kernel, kernel
+from gsquare.counting.strata import X, Y, stratum_at
 from gsquare.inference.hypergeometric import fourfold_cumulants, likely_counts
-from gsquare.inference.margins import NONE, REPEATS, TOTAL, claim_lines, pool_lines, tally_lines
+from gsquare.inference.margins import EQUAL_ONLY, MANY_LINES, NONE, REPEATS, TOTAL, pool_lines
 from gsquare.inference.memo import CELL, NO_KEY, cell_key, holds, label, slot_of, stratum_key
 from gsquare.inference.statistic import log_count, log_expectation
 
 DEGREES = 4
 FACTORS = 4 * DEGREES  # The numbers kept for each column.
-_QUICK_SERIES, _PRECISE_SERIES = 12.0, 100.0  # The expected count from which a cell uses a series.
-_QUICK_CUTOFF, _PRECISE_CUTOFF = 1e-6, 1e-11  # The probability at which sums stop.
+# The two ends of `Accuracy`. The series errs by about 1 / e³, but takes no sum over counts.
+_QUICK_SERIES, _PRECISE_SERIES = 12.0, 100.0
+_QUICK_CUTOFF, _PRECISE_CUTOFF = 1e-6, 1e-11
 _STRATUM, _ROW, _FIRST_COLUMN = range(3)  # Rows of `factors`.
-_SMALL_STRATUM = 40
+_SMALL_STRATUM = 40  # Rows. Up to this, the precise sums are short, and are often remembered.
 _ROUNDING = 1e-10
+# Interpolating on a grid with d binary digits errs by at most this share of a sum, over 8ᵈ.
+_GRID_ERROR = 0.15
+_COARSEST_GRID, _FINEST_GRID = 3, 5
+# The errors allowed, as shares of the standard deviation and of the variance. A mean that is wrong
+# by this much changes p by at most 5% of itself at p = 0.05. Less would need finer grids.
+_MEAN_TOLERANCE, _VARIANCE_TOLERANCE = 0.025, 0.005
 
 Four = tuple[float, float, float, float]
 Five = tuple[float, float, float, float, float]
 
 
+class Accuracy(NamedTuple):
+    series_from: float  # The expected count from which a cell uses a series.
+    negligible: float  # The probability at which sums stop.
+    digits: int  # Of the grid on which many lines are interpolated; see `pool_lines`.
+
+
+class Memory(NamedTuple):
+    weights: Floats
+    factors: Floats
+    pool: Floats
+    memo: Floats
+
+
 @kernel
 def null_moments(
-    strata: Ints,
-    pearson: bool,
-    precision: float,
-    weights: Floats,
-    factors: Floats,
-    pool: Ints,
-    memo: Floats,
+    strata: Ints, pearson: bool, precision: float, memory: Memory
 ) -> tuple[float, float]:
-    """The mean and variance of the statistic: strata are independent, so theirs add.
+    """The mean and variance of the statistic.
 
     Errors are `precision` times smaller than those of the quickest sums, down to the most precise.
     """
     series_from = min(_QUICK_SERIES * precision ** (1 / 3), _PRECISE_SERIES)
-    usual = series_from, max(_QUICK_CUTOFF / precision, _PRECISE_CUTOFF)
-    mean = variance = 0.0
+    negligible = max(_QUICK_CUTOFF / precision, _PRECISE_CUTOFF)
+    digits = _COARSEST_GRID + int(math.log2(min(precision, 1e6)) / 3 + 0.5)  # A likely one.
+    while True:
+        digits = digits if digits <= _FINEST_GRID else EQUAL_ONLY
+        accuracy = Accuracy(series_from, negligible, digits)
+        mean, variance, rough_mean, rough_variance = _sum_strata(strata, pearson, accuracy, memory)
+        error = _GRID_ERROR / (1 << 3 * digits)
+        if digits == EQUAL_ONLY or (
+            error * rough_mean <= _MEAN_TOLERANCE * math.sqrt(variance)
+            and error * rough_variance <= _VARIANCE_TOLERANCE * variance
+        ):
+            return mean, variance
+        digits += 1
+
+
+@kernel
+def _sum_strata(
+    strata: Ints, pearson: bool, usual: Accuracy, memory: Memory
+) -> tuple[float, float, float, float]:
+    """Strata are independent, so their means and variances add.
+
+    Also sums the means and the variances of the cells that may have been interpolated.
+    """
+    weights, memo = memory.weights, memory.memo
+    precise = Accuracy(_PRECISE_SERIES, _PRECISE_CUTOFF, EQUAL_ONLY)
+    mean = variance = rough_mean = rough_variance = 0.0
     at = 0
     while at < len(strata):
         n, rows, columns, at = stratum_at(strata, at)
-        well_filled, negligible = (
-            (_PRECISE_SERIES, _PRECISE_CUTOFF) if n <= _SMALL_STRATUM else usual
-        )
+        accuracy = precise if n <= _SMALL_STRATUM else usual
         if len(columns) > len(rows):
             rows, columns = columns, rows
         row, column = min(rows[0], rows[1]), min(columns[0], columns[1])
-        if len(rows) == 2 and row * float(column) < well_filled * n:
+        if len(rows) == 2 and row * float(column) < accuracy.series_from * n:
             own_mean, own, _ = fourfold_cumulants(
-                n, row, column, pearson, negligible, weights, memo
+                n, row, column, pearson, accuracy.negligible, weights, memo
             )
             scale = _ROUNDING
         else:
             key = NO_KEY if pearson else stratum_key(n, rows, columns)
             entry = memo[slot_of(key)]
-            if not holds(entry, key, negligible):
+            if not holds(entry, key, accuracy.negligible):
                 entry[0], entry[1], entry[2] = _sum_cells(
-                    n, rows, columns, pearson, well_filled, negligible, weights, factors, pool, memo
+                    n, rows, columns, pearson, accuracy, memory
                 )
-                label(entry, key, negligible)
+                label(entry, key, accuracy.negligible)
             own_mean, scale, own = entry[0], entry[1], entry[1] + 2 * entry[2]
+            if len(rows) >= MANY_LINES and accuracy.digits != EQUAL_ONLY:
+                rough_mean, rough_variance = rough_mean + own_mean, rough_variance + scale
         mean += own_mean
         variance += own if own > _ROUNDING * scale else 0.0
-    return mean, variance
+    return mean, variance, rough_mean, rough_variance
 
 
 @kernel
 def _sum_cells(
-    n: int,
-    rows: Ints,
-    columns: Ints,
-    pearson: bool,
-    well_filled: float,
-    negligible: float,
-    weights: Floats,
-    factors: Floats,
-    pool: Ints,
-    memo: Floats,
+    n: int, rows: Ints, columns: Ints, pearson: bool, accuracy: Accuracy, memory: Memory
 ) -> tuple[float, float, float]:
     """The sums of the cells' means, of their variances, and of their covariances."""
+    (series_from, negligible, digits), (weights, factors, pool, memo) = accuracy, memory
     shared, across = factors[_STRATUM], factors[_ROW]
     _stratum_factors(n, shared)
-    n_pooled = pool_lines(columns, NONE, pool)
-    for j in range(n_pooled):
-        _margin_factors(n, pool[TOTAL, j], factors[_FIRST_COLUMN + j])
+    n_rows = pool_lines(rows, NONE, n, digits, pool[X])
+    n_columns = pool_lines(columns, NONE, n, digits, pool[Y])
+    for j in range(n_columns):
+        _margin_factors(n, int(pool[Y, TOTAL, j]), factors[_FIRST_COLUMN + j])
     means = variances = covariances = 0.0
-    tally_lines(rows, NONE, pool)
-    for row in rows:
-        height = float(claim_lines(row, pool))
-        if height == 0:
-            continue
+    for i in range(n_rows):
+        row, height = int(pool[X, TOTAL, i]), pool[X, REPEATS, i]
         _margin_factors(n, row, across)
-        for j in range(n_pooled):
-            column, width = pool[TOTAL, j], float(pool[REPEATS, j])
+        for j in range(n_columns):
+            column, width = int(pool[Y, TOTAL, j]), pool[Y, REPEATS, j]
             down, expected = factors[_FIRST_COLUMN + j], row * float(column) / n
             tilt = float(n - 2 * row) * (n - 2 * column)
             steps, centres = _recurrence(tilt, shared, across, down)
-            if pearson or expected >= well_filled:
+            if pearson or expected >= series_from:
                 t = _series(1 / expected, pearson, steps, centres)
                 variance = t[1] * t[1] + t[2] * t[2] + t[3] * t[3] + t[4] * t[4]
             else:
@@ -145,7 +174,7 @@ def _margin_factors(n: int, total: int, factors: Floats) -> None:
         factors[_SUM + d] = factors[_CROSS + d] = 0.0
 
 
-@kernel
+@inlined_kernel
 def _recurrence(tilt: float, shared: Floats, across: Floats, down: Floats) -> tuple[Four, Four]:
     """The steps and centres of a cell's three-term recurrence, from the factors of its margins."""
     s, a, d, link = shared[_STEP:], across[_STEP:], down[_STEP:], shared[_LINK:]
@@ -164,7 +193,7 @@ def _covary(terms: Five, height: float, width: float, across: Floats, down: Floa
         term, u, v = terms[d + 1], across[_LINK + d], down[_LINK + d]
         left, above, sign = across[_SUM + d], down[_SUM + d], 1.0 if d & 1 else -1.0
         covariance += sign * term * (v * left + u * above)
-        if height * width > 1:
+        if height != 1 or width != 1:
             other_rows, other_columns = (height - 1) * u * u, (width - 1) * v * v
             inside = sign * (other_rows + other_columns) + other_rows * other_columns
             in_line = v * left * other_rows + u * above * other_columns

@@ -2,13 +2,13 @@
 
 import math
 
-import numpy as np
-
 from gsquare._jit import Floats, Ints, kernel
 from gsquare.counting.strata import X, Y, lines_at, stratum_at
 from gsquare.inference.saddlepoint import (
+    ACROSS,
     COVARIANCE,
     EXCESS,
+    PRODUCTS,
     SLOPES,
     X_SPREAD,
     Y_SPREAD,
@@ -28,11 +28,10 @@ def find_pooled(
 ) -> tuple[float, int]:
     """The statistic and its degrees of freedom, for `n_x` contrasts against `n_y`."""
     x_scores, y_scores, excess, covariance = scores[X], scores[Y], sums[EXCESS], sums[COVARIANCE:]
-    x_spread, y_spread = sums[X_SPREAD], sums[Y_SPREAD]
-    for k in range(n_x * n_y):
-        excess[k] = 0.0
-        for other in range(n_x * n_y):
-            covariance[k, other] = 0.0
+    x_spread, y_spread, across = sums[X_SPREAD], sums[Y_SPREAD][: n_y * n_y], sums[ACROSS]
+    products = sums[PRODUCTS][: n_x * n_x * len(y_spread)]  # Of each x_spread with each y_spread.
+    for k in range(len(products)):
+        products[k] = excess[k] = 0.0
     at = 0
     while at < len(strata):
         rows, x_ids = lines_at(strata, at, X)
@@ -42,22 +41,30 @@ def find_pooled(
         _spread(columns, y_ids, n, y_scores, n_y, y_spread)
         cell = at - len(rows) * len(columns)
         for i in range(len(rows)):
-            for q in range(n_y):
-                across = 0.0
+            for q in range(0, n_y, 4):  # Four sums at a time do not wait for each other.
+                a = b = c = d = 0.0
                 for j in range(len(columns)):
-                    across += (
-                        strata[np.uint64(cell + j)] * y_scores[np.uint64(y_ids[j]), CENTRED + q]
-                    )
-                for p in range(n_x):
-                    excess[np.uint64(p * n_y + q)] += across * x_scores[x_ids[i], CENTRED + p]
-            cell += len(columns)
-        for p in range(n_x):  # The lower blocks of the Kronecker product.
-            for r in range(p + 1):
-                factor = x_spread[np.uint64(p * n_x + r)] / (n - 1)
+                    count, level, first = float(strata[cell + j]), y_ids[j], CENTRED + q
+                    a += count * y_scores[level, first]
+                    b += count * y_scores[level, first + 1]
+                    c += count * y_scores[level, first + 2]
+                    d += count * y_scores[level, first + 3]
+                across[q], across[q + 1], across[q + 2], across[q + 3] = a, b, c, d
+            for p in range(n_x):
                 for q in range(n_y):
-                    for s in range(n_y):
-                        term = factor * y_spread[np.uint64(q * n_y + s)]
-                        covariance[np.uint64(p * n_y + q), np.uint64(r * n_y + s)] += term
+                    excess[p * n_y + q] += across[q] * x_scores[x_ids[i], CENTRED + p]
+            cell += len(columns)
+        for p in range(n_x):
+            for k in range(p * n_x, p * n_x + p + 1):
+                factor = x_spread[k] / (n - 1)
+                for other in range(len(y_spread)):
+                    products[k * len(y_spread) + other] += factor * y_spread[other]
+    for p in range(n_x):  # The lower blocks of the Kronecker product.
+        for r in range(p + 1):
+            for q in range(n_y):
+                for s in range(n_y):
+                    product = products[((p * n_x + r) * n_y + q) * n_y + s]
+                    covariance[p * n_y + q, r * n_y + s] = product
     return _quadratic_form(covariance, excess, n_x * n_y)
 
 
@@ -69,9 +76,9 @@ def _spread(totals: Ints, ids: Ints, n: int, scores: Floats, count: int, spread:
         for q in range(p + 1):
             total = 0.0
             for line in range(len(ids)):
-                level = np.uint64(ids[line])
+                level = ids[line]
                 total += totals[line] * scores[level, CENTRED + p] * scores[level, CENTRED + q]
-            spread[np.uint64(p * count + q)] = spread[np.uint64(q * count + p)] = total
+            spread[p * count + q] = spread[q * count + p] = total
 
 
 @kernel

@@ -18,7 +18,7 @@ _MIDDLE_ROOT = 1.5 * math.pi  # Of a jump in the middle bin. Irrational, so none
 _TOLERANCE, _MOST_STEPS = 1e-4, 100
 
 # The rows of `sums`. The last is the first of a matrix.
-SLOPES, EXCESS, ACROSS, X_SPREAD, Y_SPREAD, _VARIANCES, _JUMPS, COVARIANCE = range(8)
+SLOPES, EXCESS, ACROSS, X_SPREAD, Y_SPREAD, PRODUCTS, _VARIANCES, _JUMPS, COVARIANCE = range(9)
 MOST_PRODUCTS = 2 * MOST_CONTRASTS
 
 
@@ -28,7 +28,8 @@ class Roots(NamedTuple):
 
 
 def new_sums() -> Floats:
-    return np.empty((COVARIANCE + MOST_PRODUCTS, max(2 * _BINS_A_SIGN, MOST_CONTRASTS**2)))
+    width = max(2 * _BINS_A_SIGN, MOST_PRODUCTS**2) + 8  # Rows of 2ⁿ would compete for the cache.
+    return np.empty((COVARIANCE + MOST_PRODUCTS, width))
 
 
 @kernel
@@ -61,7 +62,7 @@ def gather_jumps(strata: Ints, scores: Floats, first: int, n_x: int, n_y: int, s
             for j in range(len(columns)):
                 jump = 0.0
                 for q in range(n_y):
-                    jump += across[q] * y_scores[np.uint64(y_ids[j]), CENTRED + q]
+                    jump += across[q] * y_scores[y_ids[j], CENTRED + q]
                 root = math.sqrt(abs(jump))
                 place = 2 * int(_BINS_A_SIGN * root / (root + _MIDDLE_ROOT)) + (jump > 0)
                 variance = share * columns[j] * jump * jump

@@ -151,7 +151,7 @@ def _start_axis(strata: Ints, side: int, n_ids: int, scores: Floats) -> float:
 def mean_of(totals: Ints, ids: Ints, n: int, scores: Floats, column: int) -> float:
     total = 0.0
     for line in range(len(ids)):
-        total += totals[line] * scores[np.uint64(ids[line]), np.uint64(column)]
+        total += totals[line] * scores[ids[line], column]
     return total / n
 
 
@@ -161,8 +161,8 @@ def centre(totals: Ints, ids: Ints, n: int, scores: Floats, first: int, count: i
     for k in range(count):
         mean = mean_of(totals, ids, n, scores, first + k)
         for line in range(len(ids)):
-            level = np.uint64(ids[line])
-            scores[level, CENTRED + k] = scores[level, np.uint64(first + k)] - mean
+            level = ids[line]
+            scores[level, CENTRED + k] = scores[level, first + k] - mean
 
 
 @kernel

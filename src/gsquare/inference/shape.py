@@ -7,14 +7,15 @@ the corner of the 2×2 table that merges the other rows and the other columns.
 import math
 
 from gsquare._jit import Floats, Ints, kernel
-from gsquare.counting.strata import stratum_at
+from gsquare.counting.strata import X, Y, stratum_at
 from gsquare.inference.hypergeometric import cell_variance, fourfold_cumulants
 from gsquare.inference.lattice import SMEARED, smear
-from gsquare.inference.margins import REPEATS, TOTAL, claim_lines, pool_lines, tally_lines
+from gsquare.inference.margins import EQUAL_ONLY, REPEATS, TOTAL, pool_lines
 
 # From this cell variance on, a 2×2 table's cumulants are taken to be those of χ². A higher limit
 # is more accurate, but sums over more counts.
 _CHI2_LIKE = 12.0
+_GRID_DIGITS = 3  # Of `pool_lines`. This coarse grid is enough for a ratio of cumulants.
 _NEGLIGIBLE = 1e-6  # Less likely counts are left out of those sums, with the same trade.
 
 
@@ -38,7 +39,7 @@ def count_outcomes(strata: Ints, smooth: float, enough: float) -> tuple[float, i
         n, rows, columns, at = stratum_at(strata, at)
         top_row, top_column = _largest(rows), _largest(columns)
         for i in range(len(rows)):
-            for j in range(len(columns)):
+            for j in range(len(columns) if squared <= enough * enough else 0):
                 if i != top_row and j != top_column:
                     variance = cell_variance(n, rows[i], columns[j])
                     n_smooth += variance >= smooth
@@ -54,7 +55,7 @@ def free_cumulants(
     pearson: bool,
     step: float,
     weights: Floats,
-    pool: Ints,
+    pool: Floats,
     memo: Floats,
 ) -> tuple[float, float, float, float]:
     """The 2×2 cumulants, summed over the free cells with at least this variance.
@@ -63,28 +64,26 @@ def free_cumulants(
     """
     mean = second = third = 0.0
     smearing = 0.0 if step else SMEARED
-    at = 0
+    digits, at = EQUAL_ONLY if least_variance else _GRID_DIGITS, 0
     while at < len(strata):
         n, rows, columns, at = stratum_at(strata, at)
-        if len(columns) > len(rows):
-            rows, columns = columns, rows
-        top_row, n_pooled = _largest(rows), pool_lines(columns, _largest(columns), pool)
-        tally_lines(rows, top_row, pool)
-        for i in range(len(rows)):
-            height = claim_lines(rows[i], pool) if i != top_row else 0
-            for j in range(n_pooled if height else 0):
-                column, cells = pool[TOTAL, j], height * pool[REPEATS, j]
-                variance = cell_variance(n, rows[i], column)
+        height = pool_lines(rows, _largest(rows), n, digits, pool[X])
+        width = pool_lines(columns, _largest(columns), n, digits, pool[Y])
+        for i in range(height):
+            for j in range(width):
+                row, column = int(pool[X, TOTAL, i]), int(pool[Y, TOTAL, j])
+                cells = pool[X, REPEATS, i] * pool[Y, REPEATS, j]
+                variance = cell_variance(n, row, column)
                 if variance < least_variance:
                     continue
                 cumulants = (1.0, 2.0, 8.0)
                 if variance < _CHI2_LIKE:
                     cumulants = fourfold_cumulants(
-                        n, rows[i], column, pearson, _NEGLIGIBLE, weights, memo
+                        n, row, column, pearson, _NEGLIGIBLE, weights, memo
                     )
                 mean += cells * cumulants[0]
                 second += cells * cumulants[1]
                 third += cells * cumulants[2]
                 if smearing < SMEARED:
-                    smearing += cells * smear(n, rows[i], column, variance, pearson, step)
+                    smearing += cells * smear(n, row, column, variance, pearson, step)
     return mean, second, third, smearing

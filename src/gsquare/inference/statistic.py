@@ -15,7 +15,7 @@ _LOGS = np.log(np.maximum(np.arange(_TABULATED), 1))
 @kernel
 def log_count(count: int) -> float:
     """ln(count), and 0 for a count of 0."""
-    return float(_LOGS[np.uint64(count)]) if count < _TABULATED else math.log(count)
+    return float(_LOGS[count]) if count < _TABULATED else math.log(count)
 
 
 @kernel
@@ -37,7 +37,7 @@ def cell_term(count: int, expected: float, log_expected: float, pearson: bool) -
 def log_expectation(row: int, column: int, n: int) -> float:
     """ln(row * column / n)."""
     if n < _TABULATED:
-        return float(_LOGS[np.uint64(row)] + _LOGS[np.uint64(column)] - _LOGS[np.uint64(n)])
+        return float(_LOGS[row] + _LOGS[column] - _LOGS[n])
     return math.log(row * float(column) / n)
 
 

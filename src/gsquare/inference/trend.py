@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from gsquare._jit import Floats, Ints, kernel
 from gsquare.counting.strata import X, Y, lines_at, stratum_at
 from gsquare.inference.saddlepoint import SLOPES, gather_jumps, saddlepoint
@@ -42,7 +40,7 @@ def find_trend(strata: Ints, scores: Floats) -> Trend:
         for i in range(len(rows)):
             across = 0.0
             for j in range(len(columns)):
-                across += strata[np.uint64(cell + j)] * y_scores[np.uint64(y_ids[j]), SCORE]
+                across += strata[cell + j] * y_scores[y_ids[j], SCORE]
             total += across * (x_scores[x_ids[i], SCORE] - x_mean)
             cell += len(columns)
     if variance < NO_VARIANCE:
@@ -59,7 +57,7 @@ def _moments(totals: Ints, ids: Ints, n: int, scores: Floats) -> tuple[float, fl
     """The mean score, and the sums of the second and fourth powers about it."""
     mean, second, fourth = mean_of(totals, ids, n, scores, SCORE), 0.0, 0.0
     for line in range(len(ids)):
-        deviation = scores[np.uint64(ids[line]), SCORE] - mean
+        deviation = scores[ids[line], SCORE] - mean
         square = deviation * deviation
         second += totals[line] * square
         fourth += totals[line] * square * square

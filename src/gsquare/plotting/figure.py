@@ -1,8 +1,11 @@
 """Draws a laid-out graph with matplotlib. Lengths are in inches."""
 
+import contextlib
 import io
 import math
 import textwrap
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import matplotlib as mpl
@@ -106,10 +109,19 @@ def figure_of(ax: Axes) -> Figure:
 def render(figure: Figure, file_format: str) -> bytes:
     """The figure as "svg" or "png", the same on every run. In SVG, labels stay text."""
     output = io.BytesIO()
-    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "gsquare"}):
+    glyphs = _without_glyph_warnings() if file_format == "svg" else contextlib.nullcontext()
+    with glyphs, mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "gsquare"}):
         dpi = min(_DPI, _MOST_PIXELS / max(figure.get_size_inches()))
         figure.savefig(output, format=file_format, dpi=dpi, metadata={"Date": None})
     return output.getvalue()
+
+
+@contextlib.contextmanager
+def _without_glyph_warnings() -> Iterator[None]:
+    """For text that is only measured, or that the reader's own fonts will draw."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
 
 
 def printable(label: str) -> str:
@@ -118,4 +130,6 @@ def printable(label: str) -> str:
 
 def _text_width(line: str, fonts: list[str]) -> float:
     font = FontProperties(family=fonts, size=_FONT_SIZE)
-    return max(text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] / 72, 0.2)
+    with _without_glyph_warnings():
+        points = text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]
+    return max(points / 72, 0.2)

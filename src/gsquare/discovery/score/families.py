@@ -194,7 +194,7 @@ def score_of(families: Families, node: int, mask: int) -> float:
 def recall(keys: Ints, scores: Floats, node: int, mask: int) -> float:
     if mask == 0:
         return 0.0
-    at = np.uint64(_find(keys, node, mask))
+    at = _find(keys, node, mask)
     return math.nan if keys[at, OWNER] == _EMPTY else float(scores[at])
 
 

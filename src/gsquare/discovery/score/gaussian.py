@@ -82,7 +82,7 @@ def _extend(model: Regression, size: int, start: int, stop: int, width: int) -> 
         row, correlations = factor[size], model.correlations[feature]
         left = correlations[feature]
         for j in range(size):
-            total, other = correlations[np.uint64(terms[j])], factor[j]
+            total, other = correlations[terms[j]], factor[j]
             for k in range(j):
                 total -= row[k] * other[k]
             row[j] = total * other[j]  # The diagonal holds reciprocals.
@@ -90,7 +90,7 @@ def _extend(model: Regression, size: int, start: int, stop: int, width: int) -> 
         if left > _UNEXPLAINED:
             row[size], terms[size] = 1 / math.sqrt(left), feature
             for i in range(MOST_TERMS - width, MOST_TERMS):
-                total, other = correlations[np.uint64(terms[i])], factor[i]
+                total, other = correlations[terms[i]], factor[i]
                 for k in range(size):
                     total -= row[k] * other[k]
                 other[size] = total * row[size]
