@@ -61,6 +61,11 @@ class Queries:
             yield columns[:n_x], columns[n_x : n_x + n_y], columns[n_x + n_y :][:n_z]
 
     @property
+    def width(self) -> int:
+        """The most columns that a query has room for."""
+        return int(self.rows.shape[1] - _SIZES)
+
+    @property
     def columns(self) -> Ints:
         """A row of each query's columns: X's, Y's, Z's, and then its first again as padding."""
         columns = self.rows[:, _SIZES:]

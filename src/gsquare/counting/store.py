@@ -25,7 +25,8 @@ SIZE, KEPT, FIRST_CODE, FIRST_PLANE, END_PLANE, FIRST_BITMAP = range(6)
 COLUMNS, STRIDES, MARGINS_AT = range(3)
 SUPERSET_SIZES, SUPERSET_STEPS, SUPERSET_CODES = range(3, 6)
 PATH_CODES, PATH_CELLS, PATH_MASKS, PATH_COUNTS = range(6, 10)
-# Rows of `Scratch.buffers`: cached margins; a histogram's copies of its table; offsets of cells.
+# Rows of `Scratch.buffers`: cached margins; a histogram's copies of its table, and later a
+# stratum's column totals; offsets of cells.
 KNOWN_MARGINS, LANES, OFFSETS = range(3)
 
 

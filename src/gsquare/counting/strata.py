@@ -21,7 +21,7 @@ from gsquare.counting.sparse import (
     Z_IDS,
     number_rows,
 )
-from gsquare.counting.store import KEPT, OFFSETS, Scratch, Store
+from gsquare.counting.store import KEPT, LANES, OFFSETS, Scratch, Store
 
 HEADER = 3
 _HEIGHT, _WIDTH, _N = range(HEADER)
@@ -110,21 +110,26 @@ def strata_of_table(
     n_z = list_offsets(kept, z, scratch.axes, offsets[n_x + n_y :])
     x_offsets, y_offsets, z_offsets = offsets, offsets[n_x:], offsets[n_x + n_y :]
     live = offsets[n_x + n_y + n_z :]  # The ids of a stratum's non-empty rows, then columns.
+    column_totals = scratch.buffers[LANES][:n_y]
     at = total = 0
     for k in range(n_z):
         cells, margins = table[z_offsets[k] :], strata[at + HEADER :]
         lines = n = 0
+        for j in range(n_y):
+            column_totals[j] = 0
         for i in range(n_x):
-            margins[lines], live[lines] = _sum_at(cells, x_offsets[i], y_offsets, n_y), i
-            n += margins[lines]
-            lines += margins[lines] > 0
-        total += n
-        height = lines
+            row_total = 0
+            for j in range(n_y):
+                count = cells[x_offsets[i] + y_offsets[j]]
+                row_total, column_totals[j] = row_total + count, column_totals[j] + count
+            margins[lines], live[lines] = row_total, i
+            lines, n = lines + (row_total > 0), n + row_total
+        total, height = total + n, lines
         if height < 2:
             continue
         for j in range(n_y):
-            margins[lines], live[lines] = _sum_at(cells, y_offsets[j], x_offsets, n_x), j
-            lines += margins[lines] > 0
+            margins[lines], live[lines] = column_totals[j], j
+            lines += column_totals[j] > 0
         if lines - height < 2:
             continue
         strata[at + _HEIGHT], strata[at + _WIDTH], strata[at + _N] = height, lines - height, n
@@ -137,14 +142,6 @@ def strata_of_table(
                 strata[at] = cells[live[i] + live[j]]
                 at += 1
     return at, total
-
-
-@kernel
-def _sum_at(cells: Ints, start: int, offsets: Ints, length: int) -> int:
-    total = 0
-    for i in range(length):
-        total += cells[start + offsets[i]]
-    return total
 
 
 @kernel

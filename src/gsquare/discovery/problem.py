@@ -18,12 +18,11 @@ from gsquare.citest.options import Options
 from gsquare.citest.queries import Queries
 from gsquare.citest.tester import FunctionTester, Renumbered, Tester
 from gsquare.discovery.progress import Report, silent
-from gsquare.graph.knowledge import AnyKnowledge, Constraints, Knowledge, as_knowledge
+from gsquare.graph.knowledge import NO_KNOWLEDGE, AnyKnowledge, Constraints, Knowledge, as_knowledge
 
 MAX_COLUMNS = 10_000
 Question = tuple[int, int, Sequence[int]]  # Two nodes and a conditioning set.
 _LOG_NEGLIGIBLE = math.log(1e-5)  # Times α: below this, p-values are not worth comparing exactly.
-_NO_KNOWLEDGE = Knowledge()
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Problem:
     test: CITest | None  # None if there is only a function to ask, and no data.
     alpha: float
     max_depth: int
-    knowledge: Knowledge = _NO_KNOWLEDGE
+    knowledge: Knowledge = NO_KNOWLEDGE
     report: Report = silent
 
     @functools.cached_property

@@ -95,7 +95,7 @@ AnyKnowledge = Knowledge | BackgroundKnowledge
 
 def as_knowledge(knowledge: AnyKnowledge | None, names: Names) -> Knowledge:
     if isinstance(knowledge, Knowledge | None):
-        return knowledge or Knowledge()
+        return knowledge or NO_KNOWLEDGE
     if not hasattr(knowledge, "forbidden_rules_specs"):
         raise TypeError(
             "knowledge must be a gsquare.Knowledge or causal-learn's BackgroundKnowledge, not "
@@ -169,3 +169,6 @@ def _check_consistent(forbidden: Flags, required: Flags, tiers: Ints, names: Nam
     except CycleError as error:
         cycle = " → ".join(repr(labels[node]) for node in error.args[1] if node >= 0)
         raise ValueError(f"The required edges and tiers form a cycle: {cycle}.") from None
+
+
+NO_KNOWLEDGE = Knowledge()

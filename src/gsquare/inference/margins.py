@@ -1,9 +1,11 @@
 """Pools a stratum's rows, or its columns, that have equal totals and so equal null laws.
 
 A large table has many cells but few distinct totals, so this saves most of the work. Where even
-the distinct totals are many, a line can be shared among three nearby totals on a grid. A sum over
-the lines then interpolates each one's term quadratically.
+the distinct totals are many, a line can be shared among the five nearest totals on a grid. A sum
+over the lines then interpolates each one's term, by Lagrange's formula in the total's logarithm.
 """
+
+import math
 
 import numpy as np
 
@@ -12,9 +14,19 @@ from gsquare._jit import Floats, Ints, kernel
 # The rows of a `pool`, which has a list for each side. The tally is all zeros between uses.
 _TALLY, TOTAL, REPEATS = range(3)
 NONE = -1
-EQUAL_ONLY = 0  # As `digits`: no grid.
-_FINEST = 7  # For thousands of distinct totals, which the pool cannot list. Errors are near 1e-7.
-MANY_LINES = 16  # With fewer, the grid has about as many totals as the lines do.
+MANY_LINES = 16  # With fewer, a grid has about as many totals as the lines do.
+COARSEST, FINEST, EQUAL_ONLY = 0, 2, 3  # Values of `grid`. The last stands for none.
+_NEAREST = 5
+
+
+def _grid(per_doubling: int) -> Ints:
+    """Every small total, and then geometric steps."""
+    steps = np.rint(4 * per_doubling * np.exp2(np.arange(50 * per_doubling) / per_doubling))
+    return np.concatenate([np.arange(1, steps[0]), steps]).astype(np.int64)
+
+
+_GRIDS = np.array([np.resize(_grid(per_doubling), 432) for per_doubling in (2, 4, 8)])
+_LOG_GRIDS = np.log(_GRIDS)
 
 
 def new_pool(most_lines: int) -> Floats:
@@ -22,14 +34,11 @@ def new_pool(most_lines: int) -> Floats:
 
 
 @kernel
-def pool_lines(totals: Ints, without: int, n: int, digits: int, pool: Floats) -> int:
-    """List each `TOTAL` with its `REPEATS`, but for line `without`; return how many there are.
-
-    The totals on the grid have `digits` significant binary digits.
-    """
+def pool_lines(totals: Ints, without: int, n: int, grid: int, pool: Floats) -> int:
+    """List each `TOTAL` with its `REPEATS`, but for line `without`; return how many there are."""
     small, count = pool.shape[1] // 2, 0
-    if digits != EQUAL_ONLY and len(totals) >= MANY_LINES:
-        return _share_lines(totals, without, n, digits, pool)
+    if grid != EQUAL_ONLY and len(totals) >= MANY_LINES:
+        return _share_lines(totals, without, n, grid, pool)
     for line in range(len(totals)):
         total = totals[line]
         if line != without and total < small:
@@ -41,36 +50,44 @@ def pool_lines(totals: Ints, without: int, n: int, digits: int, pool: Floats) ->
         pool[REPEATS, i], pool[_TALLY, total] = pool[_TALLY, total], 0
     for line in range(len(totals)):
         if line != without and totals[line] >= small:
-            if count == pool.shape[1]:
-                return _share_lines(totals, without, n, _FINEST, pool)
+            if count == pool.shape[1]:  # Thousands of distinct totals.
+                return _share_lines(totals, without, n, FINEST, pool)
             pool[TOTAL, count], pool[REPEATS, count] = totals[line], 1
             count += 1
     return count
 
 
 @kernel
-def _share_lines(totals: Ints, without: int, n: int, digits: int, pool: Floats) -> int:
-    """Place s × `half` + m on the grid has the total m × 2ˢ, where m ≥ `half` unless s is 0."""
-    tally, half, count, highest = pool[_TALLY], 1 << (digits - 1), 0, 0
+def _share_lines(totals: Ints, without: int, n: int, grid: int, pool: Floats) -> int:
+    tally, nodes, logs = pool[_TALLY], _GRIDS[grid], _LOG_GRIDS[grid]
+    count = beyond = 0
     for line in range(len(totals)):
-        total, shift = totals[line], 0
+        total, place = totals[line], 0
         if line == without:
             continue
-        if 4 * total > n:  # Near n, a line's term changes too quickly.
+        while nodes[place] < total:
+            place += 1
+        first = place - _NEAREST // 2
+        if nodes[place] == total:
+            tally[place] += 1
+        elif 3 * nodes[first + _NEAREST - 1] > n:  # Nearer to n, a line's term changes too quickly.
             pool[TOTAL, count], pool[REPEATS, count] = total, 1
             count += 1
-            continue
-        while total >> shift >= 2 * half:
-            shift += 1
-        middle = total >> shift | 1
-        offset, place = total / (1 << shift) - middle, shift * half + middle
-        tally[place - 1] += offset * (offset - 1) / 2
-        tally[place] += 1 - offset * offset
-        tally[place + 1] += offset * (offset + 1) / 2
-        highest = max(highest, place + 1)
-    for place in range(highest + 1):
-        shift = max(place >> (digits - 1), 1) - 1
-        pool[TOTAL, count], pool[REPEATS, count] = (place - shift * half) << shift, tally[place]
+        else:
+            _add_weights(math.log(total), logs[first:], tally[first:])
+        beyond = max(beyond, place + _NEAREST)
+    for place in range(beyond):
+        pool[TOTAL, count], pool[REPEATS, count] = nodes[place], tally[place]
         count += tally[place] != 0
         tally[place] = 0
     return count
+
+
+@kernel
+def _add_weights(x: float, nodes: Floats, weights: Floats) -> None:
+    for node in range(_NEAREST):
+        above = below = 1.0
+        for other in range(_NEAREST):
+            above *= x - nodes[other] if other != node else 1.0
+            below *= nodes[node] - nodes[other] if other != node else 1.0
+        weights[node] += above / below

@@ -11,7 +11,15 @@ from typing import NamedTuple
 from gsquare._jit import Floats, Ints, inlined_kernel, kernel
 from gsquare.counting.strata import X, Y, stratum_at
 from gsquare.inference.hypergeometric import fourfold_cumulants, likely_counts
-from gsquare.inference.margins import EQUAL_ONLY, MANY_LINES, NONE, REPEATS, TOTAL, pool_lines
+from gsquare.inference.margins import (
+    COARSEST,
+    EQUAL_ONLY,
+    MANY_LINES,
+    NONE,
+    REPEATS,
+    TOTAL,
+    pool_lines,
+)
 from gsquare.inference.memo import CELL, NO_KEY, cell_key, holds, label, slot_of, stratum_key
 from gsquare.inference.statistic import log_count, log_expectation
 
@@ -23,9 +31,9 @@ _QUICK_CUTOFF, _PRECISE_CUTOFF = 1e-6, 1e-11
 _STRATUM, _ROW, _FIRST_COLUMN = range(3)  # Rows of `factors`.
 _SMALL_STRATUM = 40  # Rows. Up to this, the precise sums are short, and are often remembered.
 _ROUNDING = 1e-10
-# Interpolating on a grid with d binary digits errs by at most this share of a sum, over 8ᵈ.
-_GRID_ERROR = 0.15
-_COARSEST_GRID, _FINEST_GRID = 3, 5
+# On the coarsest grid, interpolation errs by at most these shares of the cells' means and of their
+# variances. Each finer grid divides both. All were measured on tables with 16 to 300 levels.
+_MEAN_ERROR, _VARIANCE_ERROR, _GAIN_PER_GRID = 2e-4, 1.5e-3, 25.0
 # The errors allowed, as shares of the standard deviation and of the variance. A mean that is wrong
 # by this much changes p by at most 5% of itself at p = 0.05. Less would need finer grids.
 _MEAN_TOLERANCE, _VARIANCE_TOLERANCE = 0.025, 0.005
@@ -37,7 +45,7 @@ Five = tuple[float, float, float, float, float]
 class Accuracy(NamedTuple):
     series_from: float  # The expected count from which a cell uses a series.
     negligible: float  # The probability at which sums stop.
-    digits: int  # Of the grid on which many lines are interpolated; see `pool_lines`.
+    grid: int  # On which many lines are interpolated; see `pool_lines`.
 
 
 class Memory(NamedTuple):
@@ -57,18 +65,17 @@ def null_moments(
     """
     series_from = min(_QUICK_SERIES * precision ** (1 / 3), _PRECISE_SERIES)
     negligible = max(_QUICK_CUTOFF / precision, _PRECISE_CUTOFF)
-    digits = _COARSEST_GRID + int(math.log2(min(precision, 1e6)) / 3 + 0.5)  # A likely one.
+    # The mean grows faster than the standard deviation, so large tables need a finer grid.
+    grid = COARSEST + (precision > 5) + (precision > 100) + (precision == math.inf)
     while True:
-        digits = digits if digits <= _FINEST_GRID else EQUAL_ONLY
-        accuracy = Accuracy(series_from, negligible, digits)
+        accuracy, gain = Accuracy(series_from, negligible, grid), math.pow(_GAIN_PER_GRID, grid)
         mean, variance, rough_mean, rough_variance = _sum_strata(strata, pearson, accuracy, memory)
-        error = _GRID_ERROR / (1 << 3 * digits)
-        if digits == EQUAL_ONLY or (
-            error * rough_mean <= _MEAN_TOLERANCE * math.sqrt(variance)
-            and error * rough_variance <= _VARIANCE_TOLERANCE * variance
+        if grid == EQUAL_ONLY or (
+            _MEAN_ERROR / gain * rough_mean <= _MEAN_TOLERANCE * math.sqrt(variance)
+            and _VARIANCE_ERROR / gain * rough_variance <= _VARIANCE_TOLERANCE * variance
         ):
             return mean, variance
-        digits += 1
+        grid += 1
 
 
 @kernel
@@ -103,7 +110,7 @@ def _sum_strata(
                 )
                 label(entry, key, accuracy.negligible)
             own_mean, scale, own = entry[0], entry[1], entry[1] + 2 * entry[2]
-            if len(rows) >= MANY_LINES and accuracy.digits != EQUAL_ONLY:
+            if len(rows) >= MANY_LINES and accuracy.grid != EQUAL_ONLY:
                 rough_mean, rough_variance = rough_mean + own_mean, rough_variance + scale
         mean += own_mean
         variance += own if own > _ROUNDING * scale else 0.0
@@ -115,11 +122,11 @@ def _sum_cells(
     n: int, rows: Ints, columns: Ints, pearson: bool, accuracy: Accuracy, memory: Memory
 ) -> tuple[float, float, float]:
     """The sums of the cells' means, of their variances, and of their covariances."""
-    (series_from, negligible, digits), (weights, factors, pool, memo) = accuracy, memory
+    (series_from, negligible, grid), (weights, factors, pool, memo) = accuracy, memory
     shared, across = factors[_STRATUM], factors[_ROW]
     _stratum_factors(n, shared)
-    n_rows = pool_lines(rows, NONE, n, digits, pool[X])
-    n_columns = pool_lines(columns, NONE, n, digits, pool[Y])
+    n_rows = pool_lines(rows, NONE, n, grid, pool[X])
+    n_columns = pool_lines(columns, NONE, n, grid, pool[Y])
     for j in range(n_columns):
         _margin_factors(n, int(pool[Y, TOTAL, j]), factors[_FIRST_COLUMN + j])
     means = variances = covariances = 0.0

@@ -10,12 +10,11 @@ from gsquare._jit import Floats, Ints, kernel
 from gsquare.counting.strata import X, Y, stratum_at
 from gsquare.inference.hypergeometric import cell_variance, fourfold_cumulants
 from gsquare.inference.lattice import SMEARED, smear
-from gsquare.inference.margins import EQUAL_ONLY, REPEATS, TOTAL, pool_lines
+from gsquare.inference.margins import COARSEST, EQUAL_ONLY, REPEATS, TOTAL, pool_lines
 
 # From this cell variance on, a 2×2 table's cumulants are taken to be those of χ². A higher limit
 # is more accurate, but sums over more counts.
 _CHI2_LIKE = 12.0
-_GRID_DIGITS = 3  # Of `pool_lines`. This coarse grid is enough for a ratio of cumulants.
 _NEGLIGIBLE = 1e-6  # Less likely counts are left out of those sums, with the same trade.
 
 
@@ -64,11 +63,11 @@ def free_cumulants(
     """
     mean = second = third = 0.0
     smearing = 0.0 if step else SMEARED
-    digits, at = EQUAL_ONLY if least_variance else _GRID_DIGITS, 0
+    grid, at = EQUAL_ONLY if least_variance else COARSEST, 0
     while at < len(strata):
         n, rows, columns, at = stratum_at(strata, at)
-        height = pool_lines(rows, _largest(rows), n, digits, pool[X])
-        width = pool_lines(columns, _largest(columns), n, digits, pool[Y])
+        height = pool_lines(rows, _largest(rows), n, grid, pool[X])
+        width = pool_lines(columns, _largest(columns), n, grid, pool[Y])
         for i in range(height):
             for j in range(width):
                 row, column = int(pool[X, TOTAL, i]), int(pool[Y, TOTAL, j])

@@ -1,5 +1,6 @@
 """From a table to the counts that a measure needs, and from counts to its test."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,11 @@ from gsquare.citest.engines.factory import encode, make_tester, open_counter
 from gsquare.citest.options import Options
 from gsquare.citest.outcomes import Outcomes
 from gsquare.counting.counter import Counter
-from gsquare.counting.tables import cells_of
 from gsquare.data.columns import narrowed
 from gsquare.data.dataset import Dataset
+from gsquare.data.sources import is_a, read_column
 from gsquare.data.stored.lazy import open_table
-from gsquare.data.table import Table
+from gsquare.data.table import Table, make_table
 
 _OPTIONS = "statistic", "calibration", "missing", "weights"
 
@@ -28,13 +29,21 @@ def plain(options: dict[str, Any]) -> dict[str, Any]:
 
 def select(data: Any, weights: Any = None, **roles: Columns) -> tuple[Table, list[list[int]]]:
     """A table of only the columns in `roles`, and each role's positions in it."""
-    table = open_table(data, weights, min_columns=1)
-    groups = table.names.find_disjoint(**roles)
+    # Reading a wide table's other columns would take most of the time.
+    labelled = weights is None and (isinstance(data, Mapping) or is_a(data, "pandas", "DataFrame"))
+    table = None if labelled else open_table(data, weights, min_columns=1)
+    names = Names(data) if table is None else table.names
+    groups = names.find_disjoint(**roles)
     for role, group in zip(roles, groups, strict=True):
         if not group and role != "given":
             raise ValueError(f"{role} is empty: name at least one column.")
     used = [j for group in groups for j in group]
-    return table.take(used), [list(map(used.index, group)) for group in groups]
+    places = [list(map(used.index, group)) for group in groups]
+    if table is None:
+        labels = [names.labels[j] for j in used]
+        columns = [read_column(data[name], name) for name in labels]
+        return make_table(labels, columns, None, 1)[0], places
+    return table.take(used), places
 
 
 class Sample:
@@ -50,7 +59,8 @@ class Sample:
         """For each role its codes in the combinations that occur, and their counts."""
         data = self.data
         if len(data.names) == 1:  # Encoding has counted it.
-            codes, counts = cells_of(data.totals, [0], data.kept)
+            counts = data.totals[: data.kept[0]]
+            codes = np.arange(len(counts))[:, None]
         else:
             codes, counts = Counter(data, 0, with_bitmaps=False).occurring(range(len(data.names)))
         if not len(counts):

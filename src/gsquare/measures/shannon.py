@@ -25,10 +25,10 @@ def entropy(
 ) -> float:
     """H(columns | given); if `corrected`, with Miller and Madow's term for the bias."""
     (_, z), counts = Sample(data, options, columns=columns, given=given).cells()
-    strata = number(z)
+    strata = number(z) if z.size else np.zeros(len(counts), np.int64)
     totals = sums(strata, counts)
     nats = counts @ np.log(totals[strata] / counts) + corrected * (len(counts) - len(totals)) / 2
-    return float(nats / (counts.sum() * math.log(2)))
+    return float(nats) / (int(counts.sum()) * math.log(2))
 
 
 def mutual_information(

@@ -35,7 +35,12 @@ _PACKERS = [struct.Struct(f"{3 + count}q").pack_into for count in range(_MOST_SI
 
 # Threads claim small jobs inside the compiled loop, so they end together whatever each one costs.
 _JOBS_A_THREAD, _LONGEST_JOB = 32, 32
-_SECONDS_WORTH_A_THREAD = 1e-4
+_SECONDS_WORTH_A_THREAD = 3e-4  # Waking one takes a third of this.
+_SECONDS_PER_QUERY, _SECONDS_PER_ROW, _SECONDS_PER_CELL = (
+    3e-6,
+    1e-10,
+    1e-7,
+)  # Rough, for that choice.
 _CELLS_A_CALL = 1 << 20  # About 0.1 s at worst. Python notices Ctrl-C only between calls.
 _ROWS_AS_SLOW_AS_A_CELL = 32
 
@@ -100,14 +105,20 @@ class MemoryTester(Tester):
 
     def _run(self, queries: Queries, groups: Ints, log_floor: float) -> Outcomes:
         count = len(queries)
-        seconds = count * (2e-6 + 5e-11 * self.counter.data.n_rows)
-        threads = self._threads if seconds > _SECONDS_WORTH_A_THREAD else 1
+        threads = self._threads if self._seconds_for(queries) > _SECONDS_WORTH_A_THREAD else 1
         bounds = _cut(count, min(max(count // (_JOBS_A_THREAD * threads), 1), _LONGEST_JOB), groups)
         stopped_at = np.full(groups[-1] + 1 if len(groups) else 0, count)
         rows, groups = (np.ascontiguousarray(each, np.int64) for each in (queries.rows, groups))
         batch = Batch(rows, np.empty(count, OUTCOME), bounds, 0 * bounds, groups, stopped_at)
         for_each(lambda _: self._work_on(batch, float(log_floor)), range(threads), threads)
         return Outcomes(batch.outcomes)
+
+    def _seconds_for(self, queries: Queries) -> float:
+        data = self.counter.data
+        levels = len(data.totals) / len(data.sizes)
+        cells = min(levels ** min(queries.width, 4), data.n_rows)
+        each = _SECONDS_PER_QUERY + _SECONDS_PER_ROW * data.n_rows + _SECONDS_PER_CELL * cells
+        return len(queries) * each
 
     def _work_on(self, batch: Batch, log_floor: float) -> None:
         index, room = self._bind(batch)(-1, log_floor)
