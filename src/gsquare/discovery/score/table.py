@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gsquare._jit import Floats, Indices, Ints, entry_point, kernel, specialise_once
+from gsquare._jit import Floats, Indices, Ints, entry_point, exchange, kernel, specialise_once
 from gsquare._threads import for_each
 from gsquare.citest.discrete import CITest
 from gsquare.counting.cache import NO_CACHE, Cache
@@ -30,8 +30,10 @@ _MOST_SCALED = 2.0
 _TOO_LARGE = -1e4
 _PAIRS_A_BATCH = 1 << 17  # Bounds the memory that a wide table's pairs take.
 _CACHED_FROM = 4000  # Rows. With fewer, storing a table takes longer than it ever saves.
-# A job is long enough to repay its call from Python, and short enough to share out evenly.
-_ROWS_A_JOB, _OVERHEAD_IN_ROWS = 300_000, 1000
+# Work is counted in rows, with this many for a family's evidence. A second thread joins a batch
+# that repays waking it. Python notices Ctrl-C only between calls, which take up to about 0.1 s.
+_OVERHEAD_IN_ROWS, _ROWS_WORTH_A_THREAD, _ROWS_PER_CALL = 2000, 120_000, 1 << 25
+_JOB = 2  # Families that a thread claims at a time. With more, the threads end further apart.
 
 
 class _Rules(NamedTuple):
@@ -51,6 +53,7 @@ class _Batch(NamedTuple):
     sizes: Ints
     whole: Floats
     added: Floats
+    claimed: Ints  # Whether a thread has taken the job that starts at each family.
 
 
 class TableScore(LocalScore):
@@ -98,11 +101,14 @@ class TableScore(LocalScore):
     def gains(self, nodes: Ints, parents: Ints, sizes: Ints) -> tuple[Floats, Floats]:
         nodes, parents, sizes = map(np.ascontiguousarray, (nodes, parents, sizes))
         whole, added = np.empty(len(nodes)), np.empty(len(nodes))
-        batch = _Batch(self._columns, nodes, parents, sizes, whole, added)
+        batch = _Batch(self._columns, nodes, parents, sizes, whole, added, np.zeros_like(nodes))
         if isinstance(counter := self._counter, Counter):
-            step = max(_ROWS_A_JOB // (counter.data.n_rows + _OVERHEAD_IN_ROWS), 8)
-            job = functools.partial(self._score_in_memory, counter, batch, step)
-            for_each(job, range(0, len(nodes), step), self._threads)
+            each = counter.data.n_rows + _OVERHEAD_IN_ROWS
+            threads = self._threads if each * len(nodes) > _ROWS_WORTH_A_THREAD else 1
+            step = _JOB * max(_ROWS_PER_CALL // each, threads)
+            for start in range(0, len(nodes), step):
+                job = functools.partial(self._score_in_memory, counter, batch, step)
+                for_each(job, [start] * threads, threads)
         else:
             self._score_in_parts(counter, batch)
         return batch.whole, batch.added
@@ -143,7 +149,12 @@ def _score_rows(
     start: int,
     stop: int,
 ) -> None:
+    mine = False
     for i in range(start, min(stop, len(batch.nodes))):
+        if i % _JOB == 0:
+            mine = not (batch.claimed[i] or exchange(batch.claimed[i:], 1))
+        if not mine:
+            continue
         columns = family[: batch.sizes[i] + 1]
         columns[0] = batch.columns[batch.nodes[i]]
         for k in range(batch.sizes[i]):
