@@ -1,6 +1,7 @@
 """Hosts' own searches with their G² and with our test, construction included.
 
-A run of the built-in test is stopped after LIMIT times ours, which understates that ratio.
+A run of the built-in test is stopped after LIMIT times ours, which understates that ratio. Nothing
+was tuned on these networks.
 """
 
 from statistics import geometric_mean
@@ -13,10 +14,15 @@ from benchmarks.timing import seconds, show
 from gsquare.plugins import causallearn, pgmpy
 
 LIMIT = 20
+NETWORKS = {
+    "sachs": networks.load("sachs"),
+    "random, 25 nodes": networks.random_network(25, 2027),
+    "random, 50 nodes": networks.random_network(50, 2027),
+}
 
 
 def in_causallearn(name, n_rows):
-    network = networks.load(name)
+    network = NETWORKS[name]
     data = network.sample(n_rows, seed=1)
 
     def time(**options):
@@ -29,7 +35,7 @@ def in_causallearn(name, n_rows):
 
 
 def in_pgmpy(name):
-    frame = networks.load(name).frame(20_000, seed=1)
+    frame = NETWORKS[name].frame(20_000, seed=1)
     ours = seconds(lambda: PC("stable", pgmpy.GSquare(frame), show_progress=False).fit(frame))
     theirs = seconds(lambda: PC("stable", "g_sq", show_progress=False).fit(frame))
     return {"network": name, "ours s": ours, "ratio": theirs / ours}
@@ -37,9 +43,10 @@ def in_pgmpy(name):
 
 if __name__ == "__main__":
     pc(networks.load("asia").sample(100), 0.05, causallearn.GSquare, show_progress=False)
-    in_pgmpy("asia")  # Loads what the first call needs.
-    show("pgmpy, 20,000 rows", [in_pgmpy(name) for name in ("child", "alarm", "insurance")])
-    # At 100,000 rows, the built-in test would run for a long time on hepar2 and win95pts.
-    for n_rows, names in (10_000, networks.TUNING), (100_000, ("alarm", "insurance", "hailfinder")):
-        table = show(f"causal-learn, {n_rows:,} rows", [in_causallearn(n, n_rows) for n in names])
+    in_pgmpy("sachs")  # Loads what the first call needs.
+    table = show("pgmpy, 20,000 rows", [in_pgmpy(name) for name in NETWORKS])
+    print(f"geometric mean ratio: {geometric_mean(table['ratio']):.1f}")
+    for n_rows in 10_000, 100_000:
+        rows = [in_causallearn(name, n_rows) for name in NETWORKS]
+        table = show(f"causal-learn, {n_rows:,} rows", rows)
         print(f"geometric mean ratio: {geometric_mean(table['ratio']):.1f}")

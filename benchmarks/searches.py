@@ -1,9 +1,9 @@
 """gsquare.pc and fci, with defaults and from a DataFrame, as multiples of every peer's speed.
 
-Both sides get the best of three runs, unless a peer's first takes over a second. A peer is stopped
-once it has taken its cap times our time, MOST_SECONDS, or longer than the fastest peer so far, and
-then counts as the time it had used. That can only understate our ratios. A peer that fails is
-listed as failed, and has no ratio.
+Both sides are timed alike: the best of three runs in a warm process, or one run if it takes over a
+second. A peer is stopped once it has taken its cap times our time, MOST_SECONDS, or longer than
+the fastest peer so far, and then counts as the time it had used. That can only understate our
+ratios. A peer that fails is listed as failed, and has no ratio.
 """
 
 import argparse
@@ -16,24 +16,36 @@ from benchmarks.timing import seconds, show
 
 RIVALS = peers.pybnesian_pc, peers.andrey_pc, peers.pyagrum_miic, peers.bnlearn_pc, peers.pgmpy_pc
 CAP, CAUSAL_LEARN_CAPS, MOST_SECONDS = 50, {"pc": 300, "fci": 150}, 40
-UNTUNED = "andes", "barley", "child", "mildew", "water", "20", "40", "80"
+SETS = {
+    "untuned": ("sachs", "munin1", "pigs", "link", "diabetes", "25", "50", "100"),
+    "tuned": (*networks.TUNING, "andes", "barley", "child", "mildew", "water", "pathfinder"),
+}
+RANDOM_SEED = 2027  # The search was tuned on random networks from other seeds.
+
+
+def best_of_three(run):
+    """`run` returns its own time."""
+    first = run()
+    return min([first, *(run() for _ in range(2 * (first < 1)))])
 
 
 def peer_seconds(limit, peer, frame):
     """`limit` if the peer was stopped, and infinity if it failed."""
 
-    def best_of_three(frame):
-        first = peer(frame)[0]
-        return min([first, *(peer(frame)[0] for _ in range(2 * (first < 1)))]), None
+    def repeated(frame):
+        return best_of_three(lambda: peer(frame)[0]), None
 
     elapsed = peers.within(limit, peer, frame)[0]
-    return peers.within(10, best_of_three, frame)[0] if elapsed < min(limit, 1) else elapsed
+    return peers.within(10, repeated, frame)[0] if elapsed < min(limit, 1) else elapsed
 
 
 def compare(name, n_rows, causal_learn):
-    network = networks.random_network(int(name), 99) if name.isdigit() else networks.load(name)
-    frame = network.frame(n_rows, seed=7)
-    pc, fci = (seconds(lambda s=search: s(frame), 3) for search in (gsquare.pc, gsquare.fci))
+    network = (
+        networks.random_network(int(name), RANDOM_SEED) if name.isdigit() else networks.load(name)
+    )
+    frame = network.frame(n_rows, seed=RANDOM_SEED)
+    pc = best_of_three(lambda: seconds(lambda: gsquare.pc(frame)))
+    fci = best_of_three(lambda: seconds(lambda: gsquare.fci(frame)))
     best, fastest, failed = min(CAP * pc, MOST_SECONDS), "all stopped", []
     for rival in RIVALS:
         if (elapsed := peer_seconds(best, rival, frame)) < best:
@@ -60,8 +72,8 @@ if __name__ == "__main__":
     parser.add_argument(
         "networks",
         nargs="*",
-        default=[*networks.TUNING, *UNTUNED],
-        help="names, or sizes of random DAGs",
+        default=["untuned"],
+        help="tuned, untuned, names of networks, or sizes of random DAGs",
     )
     parser.add_argument("--rows", nargs="+", type=int, default=[1000, 10_000])
     parser.add_argument("--causal-learn", nargs="*", choices=("pc", "fci"), default=["pc", "fci"])
@@ -70,10 +82,12 @@ if __name__ == "__main__":
     import causallearn.search.ConstraintBased.PC  # noqa: F401
     import pgmpy.causal_discovery  # noqa: F401
 
+    names = [name for each in arguments.networks for name in SETS.get(each, [each])]
+    gsquare.fci(networks.load("child").frame(1000))  # Loads the compiled code.
     for n_rows in arguments.rows:
         table = show(
             "Whole searches",
-            [compare(name, n_rows, arguments.causal_learn) for name in arguments.networks],
+            [compare(name, n_rows, arguments.causal_learn) for name in names],
         )
         for column in table.filter(like="×"):
             print(f"geometric mean {column}: {geometric_mean(table[column].dropna()):.1f}")

@@ -1,6 +1,6 @@
 """Distinct single calls from Python, with 0 to 3 conditioners, against causal-learn's gsq.
 
-`others` runs it on networks outside the tuning set.
+`tuned` runs it on five of the networks that the test was tuned on, in place of five others.
 """
 
 import math
@@ -14,7 +14,8 @@ import gsquare
 from benchmarks import networks
 from benchmarks.timing import seconds, show
 
-OTHER_NETWORKS = ("barley", "child", "water", "andes", "mildew")
+TUNED = "andes", "barley", "child", "mildew", "water"
+UNTUNED = "diabetes", "link", "munin1", "pigs", "sachs"
 
 
 def distinct_queries(n_columns, count, rng):
@@ -44,7 +45,7 @@ def compare(name, n_rows, count):
 
 
 if __name__ == "__main__":
-    names = OTHER_NETWORKS if "others" in sys.argv else networks.TUNING
+    names = TUNED if "tuned" in sys.argv else UNTUNED
     for n_rows, count in (10_000, 1000), (1_000_000, 200):
         table = show(f"{n_rows:,} rows", [compare(name, n_rows, count) for name in names])
         for column in "auto ratio", "chi2 ratio":

@@ -106,12 +106,12 @@ def test_walkthrough_graphs(walk):
     arrows = [str(edge).split(" --> ") for edge in walk.unguided.edges if " --> " in str(edge)]
     assert any(a not in walk.at_birth and b in ("race", "sex") for a, b in arrows)
     graph, signs = walk.graph, {str(edge): edge.sign for edge in walk.graph.edges}
-    assert {"qsmk --> wt82_71", "wt71 --> wt82_71"} <= set(signs)
+    assert {"qsmk --> wt82_71", "sex --> wt82_71", "wt71 --> wt82_71"} <= set(signs)
     assert (signs["age --> qsmk"], signs["age --> wt82_71"]) == (1, -1)
     assert list(graph.findings.unordered) == ["marital"]
     assert "fits the data badly" in graph.notes[-1]
     assert re.search("found dependence.*reverse is forbidden", graph.explain("qsmk", "wt82_71"))
-    assert re.match("No edge.*the score overruled the test", graph.explain("exercise", "wt82_71"))
+    assert re.match("No edge.*the score overruled the test", graph.explain("age", "alcoholfreq"))
 
 
 def test_walkthrough_stability_and_check(walk):

@@ -157,3 +157,13 @@ def test_a_test_with_read_only_arrays_does_not_compile_again(chain):
     assert received(0, 1, 2) == test(0, 1, 2)
     assert str(received.table(0, 1)) == str(test.table(0, 1))
     assert len(counter._count_dense.dispatchers) == 1
+
+
+def test_a_kernel_may_count_from_the_end_with_a_constant():
+    @entry_point
+    def copy_the_corner(matrix, values):
+        values[-1] = matrix[0, -1]
+
+    values = np.zeros(3, int)
+    copy_the_corner(np.arange(6).reshape(2, 3), values)
+    assert values.tolist() == [0, 0, 2]

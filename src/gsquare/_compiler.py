@@ -17,7 +17,7 @@ from numba.core.compiler_lock import global_compiler_lock
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 KERNEL_OPTIONS: dict[str, Any] = {}
 _ENTRY_OPTIONS: dict[str, Any] = {"nogil": True}
-TESTED_VERSIONS = ("0.61.", "0.68.")
+TESTED_VERSIONS = ("0.61.", "0.68.")  # Other versions compile in the usual way, which is slower.
 _shortcuts: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
 
 if numba.__version__.startswith(TESTED_VERSIONS):

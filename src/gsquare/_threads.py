@@ -12,7 +12,7 @@ from gsquare._checks import check_integer
 
 Chunk = TypeVar("Chunk")
 Outcome = TypeVar("Outcome")
-_VALUES_A_JOB = 1 << 22
+_VALUES_PER_JOB = 1 << 22  # Smaller jobs share out more evenly, but each is a call from Python.
 _local = threading.local()
 
 
@@ -23,9 +23,9 @@ def thread_count(n_jobs: int) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def columns_a_job(n_rows: int) -> int:
+def columns_per_job(n_rows: int) -> int:
     """How many columns of this length are worth handing to a thread together."""
-    return max(1, _VALUES_A_JOB // n_rows)
+    return max(1, _VALUES_PER_JOB // n_rows)
 
 
 @functools.cache

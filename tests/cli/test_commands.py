@@ -1,4 +1,5 @@
 import json
+import sys
 import zipfile
 from pathlib import Path
 
@@ -250,3 +251,9 @@ def test_a_page_is_written_with_the_frequencies(tmp_path):
     main(["pc", str(data), "--bootstrap", "5", "-o", str(page), "-o", str(saved)])
     assert "año" in page.read_text("utf-8")
     assert gsquare.read_graph(saved).edges[0].frequency == 1
+
+
+def test_a_missing_reader_is_named_in_one_line(frame, run, monkeypatch):
+    pyreadstat.write_sav(frame[["b", "c"]], "survey.sav")
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    assert "gsquare[readstat]" in run("pc", "survey.sav", status=1)

@@ -1,15 +1,18 @@
 """Every way of counting, with and without the cache, equals counting row by row."""
 
+import collections
 import itertools
 import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gsquare import CITest
+from gsquare._jit import entry_point
 from gsquare.counting.bitmaps import count_with_bitmaps
+from gsquare.counting.cells import key_count, list_cells, thread_cell_list
 from gsquare.counting.counter import Counter
 from gsquare.counting.histogram import count_with_histogram
 from gsquare.counting.store import KNOWN_MARGINS
@@ -133,3 +136,31 @@ def test_a_large_table_below_the_limit_is_answered(rng):
     x = rng.integers(0, 700, 3000)
     test = CITest({"x": x, "y": x % 600}, calibration="chi2")
     assert test.test("x", "y").dof == (len(set(x)) - 1) * (len(set(x % 600)) - 1)
+
+
+def test_a_table_of_over_65536_cells_equals_the_reference(rng):
+    data = rng.integers(0, [45, 50, 40], (30_000, 3)).astype(float)
+    data[rng.random(data.shape) < 0.02] = np.nan
+    assert_matches_reference(CITest(data, calibration="chi2"), data, None, [0], [1], [2])
+
+
+@entry_point
+def listed_cells(store, cache, columns, scratch, cells):
+    return list_cells(store, cache, columns, scratch, cells)
+
+
+@given(samples(levels=(1, 2, 3, 5, 17, 300)))
+def test_the_list_of_cells_has_each_combination_that_occurs(sample):
+    data, weights, rng = sample
+    counter = Counter(Dataset(load_table(data, weights)), 1 << 20)
+    columns, kept = rng.permutation(data.shape[1])[:3], counter.data.kept
+    assume(key_count(kept, columns))
+    cells = thread_cell_list(len(data))
+    length = listed_cells(counter.store, counter.cache, columns, counter.scratch, cells)
+    expected = collections.Counter()
+    codes = np.column_stack([counter.data.codes(j) for j in columns])
+    for row, weight in zip(codes, counter.data.row_weights(), strict=True):
+        if (row < kept[columns]).all():
+            expected[np.ravel_multi_index(row, kept[columns], order="F")] += weight
+    assert sorted(zip(cells.keys[:length], cells.counts, strict=False)) == sorted(expected.items())
+    assert not cells.tally[: key_count(kept, columns)].any()

@@ -165,3 +165,26 @@ def test_a_real_cohort_has_no_plain_dependence_unexplained(search):
     apart = [p for p in np.argwhere(np.triu(~pag.connected())).tolist() if aside.isdisjoint(p)]
     assert apart
     assert min(test.pvalue_at(a, b, ()) for a, b in apart) > 1e-10
+
+
+def cancelling_paths(seed, n=3000):
+    """x raises y directly, and lowers it by as much through m."""
+    rng = np.random.default_rng(seed)
+    x, other, extra = rng.normal(size=(3, n))
+    m, w = 0.6 * x + rng.normal(size=n), 0.5 * x + rng.normal(size=n)
+    y = 0.3 * x - 0.5 * m + other + 0.5 * extra + rng.normal(size=n)
+    gappy = np.where(rng.random(n) < 0.05, np.nan, other)
+    return {"x": x, "m": m, "w": w, "y": y, "gappy": gappy, "extra": extra}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_gaps_do_not_let_cancelling_paths_remove_an_edge(seed):
+    edges = pc(cancelling_paths(seed)).edges
+    assert {"x", "y"} in [{edge.source, edge.target} for edge in edges]
+
+
+def test_explain_says_when_the_implied_independence_fails(monkeypatch):
+    monkeypatch.setattr("gsquare.discovery.scored._restore_cancelled", lambda *_: None)
+    graph = pc(cancelling_paths(0))
+    assert "But the graph implies that they are independent" in graph.explain("x", "y")
+    assert "fits the data badly" in graph.notes[-1]

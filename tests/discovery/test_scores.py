@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy.special import gammaln, xlogy
 
+import gsquare
 from gsquare.discovery.problem import pose
 from gsquare.discovery.score.regression import RegressionScore
 from gsquare.discovery.score.table import TableScore
@@ -105,3 +106,13 @@ def test_a_curve_scores_nearly_as_well_as_its_true_form(rng):
     y = x**2 + rng.uniform(-0.3, 0.3, 2000)
     found = gains(regression_score({"x": x, "y": y}), 1, [0])[0]
     assert found == pytest.approx(likelihood_gain(y, x**2), rel=0.05)
+
+
+@pytest.mark.parametrize("by_tables", [False, True])
+def test_a_required_family_too_large_to_score_is_kept(rng, by_tables):
+    data = pd.DataFrame(rng.integers(0, 40, (3000, 9))).add_prefix("v")
+    if by_tables:  # A dependence between unordered columns makes the search choose tables.
+        data["v8"] = (data["v7"] + rng.integers(0, 3, 3000)) % 40
+    required = [(f"v{i}", "v6") for i in range(6)]
+    graph = gsquare.pc(data.astype("category"), knowledge=gsquare.Knowledge(required=required))
+    assert [(edge.source, edge.target) for edge in graph.edges][:6] == required

@@ -201,3 +201,18 @@ def test_the_seed_decides_the_draws():
     tables = [[[16, 10], [12, 16]]]
     pvalues = [result_for(tables, calibration=Permutation(rng=seed)).pvalue for seed in (1, 1, 2)]
     assert pvalues[0] == pvalues[1] != pvalues[2]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_interpolated_moments_stay_within_their_tolerances(seed):
+    rng = np.random.default_rng(seed)
+    n, (height, width) = int(10 ** rng.uniform(2.5, 4.5)), rng.integers([16, 2], 150)
+    x = rng.choice(height, n, p=rng.dirichlet([10 ** rng.uniform(-1, 2)] * height))
+    # Against a column of nearly distinct values, the variance is tiny beside the mean.
+    y = rng.integers(0, width if seed % 3 else 20 * n, n)
+    quick, precise = (
+        CITest({"x": x, "y": y}, statistic="g2", calibration=name).test("x", "y")
+        for name in ("auto", "moments")
+    )
+    assert quick.null_mean == pytest.approx(precise.null_mean, abs=0.025 * precise.null_var**0.5)
+    assert quick.null_var == pytest.approx(precise.null_var, rel=0.005)

@@ -188,3 +188,8 @@ def test_shares_and_tables_in_the_wrong_place_are_named(chain):
         measures.mutual_information_from_counts([[0.2, 0.3], [0.1, 0.4]])
     with pytest.raises(TypeError, match=r"given=\[series\]"):
         measures.transfer_entropy(chain[:, 0], chain[:, 1], given=chain[:, 2])
+
+
+def test_a_measure_reads_only_the_columns_that_it_names():
+    data = {"a": [0, 0, 1, 1], "unreadable": [[1], [2, 3], [], []]}
+    assert measures.entropy(data, "a") == measures.entropy(pd.DataFrame(data), "a") == 1

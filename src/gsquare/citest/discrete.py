@@ -40,8 +40,8 @@ from gsquare.data.survey import with_survey
 if TYPE_CHECKING:
     from gsquare.citest.engines.survey import SurveyTester
 
-MAX_BATCH = 50_000_000
-_LOG_UNDERFLOW = -750.0
+MAX_BATCH = 50_000_000  # Queries. Their results take several gigabytes.
+_LOG_UNDERFLOW = -750.0  # A smaller p-value is 0 as a float, so it need not be found exactly.
 
 
 class CITest:

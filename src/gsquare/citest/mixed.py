@@ -37,7 +37,7 @@ from gsquare.data.table import Table
 if TYPE_CHECKING:
     from gsquare.citest.engines.adaptive import AdaptiveTester
 
-_QUANTILE_BINS = 5
+_QUANTILE_BINS = 5  # More bins lose less of a measurement, and make sparser tables.
 _MOST_BINS = 1000
 _BINNING_OPTIONS = "binning", "n_bins", "continuous", "categorical"
 _OPTIONS = tuple(field.name for field in dataclasses.fields(Options))

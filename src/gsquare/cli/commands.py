@@ -201,7 +201,7 @@ def main(arguments: list[str] | None = None) -> None:
         click.echo(error.format_message())
     except click.Abort:
         sys.exit(130)
-    except (click.ClickException, ValueError, OSError, SyntaxError) as error:
+    except (click.ClickException, ValueError, OSError, SyntaxError, ImportError) as error:
         usage = isinstance(error, click.ClickException)
         message = error.format_message() if isinstance(error, click.ClickException) else str(error)
         click.echo(f"Error: {' '.join(message.split())}", err=True)

@@ -19,8 +19,9 @@ from gsquare.counting.store import (
     Store,
 )
 
-_NANOSECONDS_A_WORD = 0.23
-_NANOSECONDS_A_CELL = 14.0
+# These decide only between bitmaps and a histogram, so errors in them cost time and nothing else.
+_NANOSECONDS_PER_WORD = 0.23
+_NANOSECONDS_PER_CELL = 14.0
 
 
 @kernel
@@ -31,7 +32,7 @@ def bitmap_cost(store: Store, columns: Ints, margins_at: Ints) -> float:
         if store.layout[FIRST_BITMAP, columns[axis]] < 0:
             return 1e300
         cells *= store.layout[SIZE, columns[axis]] - (margins_at[axis] >= 0)
-    return float(cells * (_NANOSECONDS_A_WORD * store.bitmaps.shape[1] + _NANOSECONDS_A_CELL))
+    return float(cells * (_NANOSECONDS_PER_WORD * store.bitmaps.shape[1] + _NANOSECONDS_PER_CELL))
 
 
 @kernel

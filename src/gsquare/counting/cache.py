@@ -21,8 +21,8 @@ _SIGNATURE, _POSITION = range(2)  # Rows of `Cache.recent`.
 _FIRST_POSITION = 1  # An unused slot holds 0.
 _LONGEST_ENTRY = 1 + MAX_AXES + MAX_SMALL_CELLS
 _FIRST_WORDS, _GROWTH = 2**17, 16  # Few steps, as each copies the ring.
-_PROBES = 4
-_LOCK_ATTEMPTS = 2000
+_PROBES = 4  # Slots that a table may take. More lose fewer tables, and make each look-up slower.
+_LOCK_ATTEMPTS = 2000  # Waiting longer than this takes about as long as counting a small table.
 
 
 class Cache(NamedTuple):

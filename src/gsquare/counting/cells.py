@@ -25,7 +25,9 @@ from gsquare.counting.store import (
 )
 
 MAX_KEYS = 2**23  # Only the pages of the tally that are touched take memory: at most 64 MB.
-_ROWS_A_DENSE_CELL = 2  # With fewer rows, visiting the empty cells takes longer than listing keys.
+_ROWS_PER_DENSE_CELL = (
+    2  # With fewer rows, visiting the empty cells takes longer than listing keys.
+)
 
 
 class CellList(NamedTuple):
@@ -66,7 +68,8 @@ def key_count(kept: Ints, columns: Ints) -> int:
 def list_cells(store: Store, cache: Cache, columns: Ints, scratch: Scratch, cells: CellList) -> int:
     """Fill the list for `columns`, whose `key_count` must not be 0, and return its length."""
     keys, counts, length = cells.keys, cells.counts, 0
-    if not 0 < dense_size(store, columns) <= store.planes.shape[1] // _ROWS_A_DENSE_CELL:
+    most_cells = min(store.planes.shape[1] // _ROWS_PER_DENSE_CELL, len(scratch.table))
+    if not 0 < dense_size(store, columns) <= most_cells:
         return _tally_rows(store, columns, cells)
     count_dense(store, cache, columns, scratch)
     offsets = scratch.buffers[OFFSETS]

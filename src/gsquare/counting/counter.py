@@ -9,9 +9,16 @@ from gsquare._jit import Indices, Ints, entry_point
 from gsquare.counting.cache import Cache, CacheInfo, GrowingCache
 from gsquare.counting.dense import count_dense, dense_size
 from gsquare.counting.sparse import DROPPED, Z_IDS, number_rows
-from gsquare.counting.store import Scratch, Store, build_store, new_scratch, thread_scratch
+from gsquare.counting.store import (
+    MAX_DENSE_CELLS,
+    Scratch,
+    Store,
+    build_store,
+    new_scratch,
+    thread_scratch,
+)
 from gsquare.counting.strata import NO_ROOM, count_strata
-from gsquare.counting.tables import MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW, Tables, cells_of
+from gsquare.counting.tables import MAX_TABLE_SIZE, MAX_TABLE_SIZE_PER_ROW, Tables, cells_of
 from gsquare.data.dataset import Dataset, Match
 from gsquare.data.table import Table
 
@@ -32,7 +39,7 @@ class Counter(Tables):
     def __setstate__(self, state: tuple[Dataset, Store], cache_bytes: int = 0) -> None:
         self.data, self.store = state
         self.growing_cache = GrowingCache(cache_bytes, len(self.data.names))
-        self.size_limit = max(MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW * self.data.n_rows)
+        self.size_limit = max(MAX_TABLE_SIZE, MAX_TABLE_SIZE_PER_ROW * self.data.n_rows)
         self._local = threading.local()
 
     def find_rows(self, match: Match) -> tuple[int, int]:
@@ -57,11 +64,12 @@ class Counter(Tables):
         """Grow this thread's scratch for `columns`, whose strata need `length`, or refuse."""
         if length > self.size_limit:
             self.refuse_size(columns[:n_tested], length)
-        old = self.scratch
-        rows = old.ids.shape[1] if dense_size(self.store, columns) else max(self.data.n_rows, 256)
-        if rows > old.ids.shape[1] or length > len(old.strata):
+        old, cells = self.scratch, dense_size(self.store, columns)
+        rows = old.ids.shape[1] if cells else max(self.data.n_rows, 256)
+        if rows > old.ids.shape[1] or length > len(old.strata) or cells > len(old.table):
             strata = min(max(len(old.strata), 2 * length), self.size_limit)
-            self._local.scratch = new_scratch(strata, rows)
+            cells = MAX_DENSE_CELLS if cells > len(old.table) else len(old.table)
+            self._local.scratch = new_scratch(strata, rows, cells)
         return self.scratch
 
     def strata(self, columns: Ints, n_x: int, n_y: int) -> Ints:

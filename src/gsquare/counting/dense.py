@@ -31,16 +31,14 @@ from gsquare.counting.store import (
     Store,
 )
 
-_CELLS_A_ROW = 4  # With more, visiting the empty cells takes longer than sorting the rows.
-_NANOSECONDS_A_SUMMED_CELL = 2.0
-# Storing a table touches new memory, so one that is quicker to count again is not stored.
-_NANOSECONDS_A_STORED_CELL, _LEAST_SAVING = 3.0, 1000.0
+_CELLS_PER_ROW = 4  # With more, visiting the empty cells takes longer than sorting the rows.
+_NANOSECONDS_PER_SUMMED_CELL = 2.0  # Of a cached superset, against the cost of counting the rows.
 
 
 @kernel
 def dense_size(store: Store, columns: Ints) -> int:
     """The cells in the dense table of `columns`, or 0 if it would outgrow the rows."""
-    limit = min(_CELLS_A_ROW * store.planes.shape[1] + 256, MAX_DENSE_CELLS)
+    limit = min(_CELLS_PER_ROW * store.planes.shape[1] + 256, MAX_DENSE_CELLS)
     cells = 1
     for axis in range(len(columns)):
         cells *= store.layout[SIZE, columns[axis]]
@@ -103,7 +101,7 @@ def count_dense(store: Store, cache: Cache, subset: Ints, scratch: Scratch) -> N
         count_with_bitmaps(store, columns, strides, margins_at, table, scratch)
     else:
         count_with_histogram(store, columns, strides, table, scratch)
-    if cells * _NANOSECONDS_A_STORED_CELL < by_histogram + _LEAST_SAVING and try_lock(cache):
+    if try_lock(cache):
         store_table(cache, columns, table)
         unlock(cache)
 
@@ -129,7 +127,7 @@ def _read_cached(
         if kept < len(columns) and column == columns[kept]:
             steps[axis] = strides[kept]
             kept += 1
-    if cells * _NANOSECONDS_A_SUMMED_CELL > cost:
+    if cells * _NANOSECONDS_PER_SUMMED_CELL > cost:
         return False
     for cell in range(len(table)):
         table[cell] = 0

@@ -16,14 +16,15 @@ from gsquare.counting.store import (
 # More copies of the table spare more waiting, but must be cleared, added up and kept in the
 # processor's cache.
 _MOST_LANES, _MOST_LANED_CELLS, _ROWS_PER_LANED_CELL = 4, 4096, 2
-_NANOSECONDS_A_ROW = 0.48
-_NANOSECONDS_A_VALUE = 0.06
+# These are weighed against the costs in `bitmaps`, so only their ratios to those matter.
+_NANOSECONDS_PER_ROW = 0.48
+_NANOSECONDS_PER_VALUE = 0.06
 
 
 @kernel
 def histogram_cost(store: Store, n_axes: int) -> float:
     """The expected nanoseconds."""
-    return float(store.planes.shape[1] * (_NANOSECONDS_A_ROW + _NANOSECONDS_A_VALUE * n_axes))
+    return float(store.planes.shape[1] * (_NANOSECONDS_PER_ROW + _NANOSECONDS_PER_VALUE * n_axes))
 
 
 @kernel

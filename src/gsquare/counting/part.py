@@ -20,7 +20,7 @@ from gsquare.data.table import Table
 
 Cells = tuple[Ints, Ints]  # Combinations of codes, one in each row, and their counts.
 _START, _N_COLUMNS, _COLUMNS = range(3)  # Of a row of `Request.dense`.
-_TABLES_A_CALL = 256  # Python gets a turn between calls, so that Ctrl-C works.
+_TABLES_PER_CALL = 256  # Python gets a turn between calls, so that Ctrl-C works.
 
 
 class Agreement(NamedTuple):
@@ -70,8 +70,8 @@ class Part:
             self._prepared = cache, _agreed_codes(counter.data, whole)
         (cache, agreed), sums = self._prepared, np.zeros(request.n_cells, np.int64)
         counter.growing_cache = cache
-        for start in range(0, len(request.dense), _TABLES_A_CALL):
-            subsets = request.dense[start : start + _TABLES_A_CALL]
+        for start in range(0, len(request.dense), _TABLES_PER_CALL):
+            subsets = request.dense[start : start + _TABLES_PER_CALL]
             memory = counter.store, counter.cache, counter.scratch
             _add_tables(*memory, agreed, whole.sizes, subsets, sums)
         return sums, [_cells(counter, agreed, whole, subset) for subset in request.sparse]

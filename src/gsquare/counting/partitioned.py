@@ -18,7 +18,7 @@ from gsquare.counting.dense import arrange_axes
 from gsquare.counting.part import Agreement, Cells, Part, Request
 from gsquare.counting.store import MAX_AXES, MAX_SMALL_CELLS, Scratch, thread_scratch
 from gsquare.counting.strata import X, Y, lines_at, strata_of_table, stratum_at
-from gsquare.counting.tables import MAX_TABLE_SIZE, MAX_TABLE_SIZE_A_ROW, Tables, cells_of
+from gsquare.counting.tables import MAX_TABLE_SIZE, MAX_TABLE_SIZE_PER_ROW, Tables, cells_of
 from gsquare.data.columns import narrowed
 from gsquare.data.dataset import Dataset, Match, first_gaps, missing_value
 from gsquare.data.groups import number, representatives, sums
@@ -29,7 +29,7 @@ from gsquare.data.table import Table
 
 Subset = tuple[int, ...]  # Columns, rising.
 Counts = Ints | Cells  # A dense table, or the cells that occur.
-_CELLS_A_ROUND = 1 << 22
+_CELLS_PER_ROUND = 1 << 22  # Larger rounds make fewer passes over the parts, and use more memory.
 _ENTRY_BYTES = 300  # What Python spends on a cached table, besides its cells.
 
 
@@ -44,7 +44,7 @@ class PartitionedCounter(Tables):
         self.data = data = agree(summaries, missing)
         if missing == "raise" and (gaps := first_gaps(data)):
             raise missing_value(data, gaps, self.find_rows(gaps)[0])
-        self.size_limit = MAX_TABLE_SIZE_A_ROW * MAX_TABLE_SIZE
+        self.size_limit = MAX_TABLE_SIZE_PER_ROW * MAX_TABLE_SIZE
         self._agreement = self._parts.share(Agreement(data, cache_bytes // 2 // len(summaries)))
         self._cache = cachetools.LRUCache[Subset, Counts](cache_bytes // 2, _bytes)
         self._hits = self._misses = 0
@@ -94,7 +94,7 @@ class PartitionedCounter(Tables):
                 continue
             waiting.append(subset)
             cells += _ENTRY_BYTES + (self._dense_size(subset) or self._most_cells(subset))
-            if cells >= _CELLS_A_ROUND:
+            if cells >= _CELLS_PER_ROUND:
                 yield from self._round(waiting)
                 waiting, cells = [], 0
         if waiting:

@@ -10,7 +10,9 @@ from gsquare.counting.store import END_PLANE, FIRST_PLANE, KEPT, SIZE, Scratch, 
 X_IDS, Y_IDS, Z_IDS, ORDER, X_LINES, Y_LINES = range(6)
 _NEXT_ORDER = X_LINES  # Free until the rows are sorted, and a row of its own would be large.
 DROPPED = 2**32 - 1
-_MAX_DIGIT = 2**14
+_MAX_DIGIT = (
+    2**14
+)  # Larger digits need fewer passes, but their buckets leave the processor's cache.
 
 
 @kernel

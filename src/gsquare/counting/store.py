@@ -6,18 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from gsquare._jit import Bytes, Indices, Ints, Shorts, Words, entry_point, equal_bits
-from gsquare._threads import columns_a_job, for_each
+from gsquare._threads import columns_per_job, for_each
 from gsquare.data.dataset import Dataset
 
 MAX_AXES = 24  # Of a dense table.
 # Larger tables are counted by sorting the rows, which is slower but needs no room for empty cells.
 MAX_DENSE_CELLS = 2**20
 MAX_SMALL_CELLS = 2**16  # Up to this, a cell's index is 16 bits, and quicker to compute.
-MAX_BITMAP_CELLS = 4096
+MAX_BITMAP_CELLS = 4096  # A histogram is always quicker for more, so bitmaps are not considered.
 BLOCK_WORDS = 256  # Masks and cell indices are made a block at a time, to stay in L1 cache.
 BLOCK_ROWS = 1024
-_MAX_BITMAP_LEVELS = 16
-_MAX_WEIGHT_BITS = 3
+# Each level takes a bit per row, and each bit of the weights repeats the count. Beyond these
+# limits, bitmaps would take more memory than the codes, or more time than a histogram.
+_MAX_BITMAP_LEVELS, _MAX_WEIGHT_BITS = 16, 3
 
 # Rows of `Store.layout`, which has an entry for each column.
 SIZE, KEPT, FIRST_CODE, FIRST_PLANE, END_PLANE, FIRST_BITMAP = range(6)
@@ -67,7 +68,7 @@ def build_store(data: Dataset, with_bitmaps: bool, threads: int) -> Store:
     for bit in range(weight_bits):
         packed = np.packbits(weights & (1 << bit) != 0, bitorder="little")
         bitmaps[bit].view(np.uint8)[: len(packed)] = packed
-    step = columns_a_job(data.n_rows)
+    step = columns_per_job(data.n_rows)
     starts = range(0, len(first) if weight_bits else 0, step)
     for_each(lambda start: _fill_bitmaps(store, start, start + step), starts, threads)
     return store
@@ -88,7 +89,7 @@ def _fill_bitmaps(store: Store, start: int, stop: int) -> None:
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory. `cell_of`, `strata` and `ids` grow on demand.
+    """One thread's working memory. A larger one replaces it on demand.
 
     Each array adds to the time of every call, so small ones are the named rows of one.
     """
@@ -108,23 +109,23 @@ _local = threading.local()
 
 
 def thread_scratch() -> Scratch:
-    """This thread's scratch for dense tables. It holds no state, so all tests share it."""
+    """This thread's scratch for small dense tables. It holds no state, so all tests share it."""
     if not hasattr(_local, "scratch"):
         _local.scratch = new_scratch()
     scratch: Scratch = _local.scratch
     return scratch
 
 
-def new_scratch(strata: int = 0, rows: int = 0) -> Scratch:
-    """Room for any dense table, for `strata` numbers of output, and to sort `rows` rows."""
+def new_scratch(strata: int = 0, rows: int = 0, cells: int = MAX_SMALL_CELLS) -> Scratch:
+    """Room for `strata` numbers of output, to sort `rows` rows, and for a dense table's `cells`."""
     return Scratch(
         axes=np.empty((10, MAX_AXES + 1), np.int64),
         masks=_aligned_words(MAX_AXES, BLOCK_WORDS),
         cell_of=np.empty(max(rows, 2 * BLOCK_ROWS), np.uint16),
         large_cell_of=np.empty(2 * BLOCK_ROWS, np.uint32),
-        table=np.empty(MAX_DENSE_CELLS, np.int64),
-        buffers=np.empty((3, 2 * MAX_DENSE_CELLS + 8), np.int64),
-        strata=np.empty(max(strata, 4 * MAX_DENSE_CELLS), np.int64),
+        table=np.empty(cells, np.int64),
+        buffers=np.empty((3, 2 * cells + 8), np.int64),
+        strata=np.empty(max(strata, 4 * cells), np.int64),
         ids=np.empty((6, rows), np.uint32),
         sorted_by=np.full(MAX_AXES + 1, -1, np.int64),
     )

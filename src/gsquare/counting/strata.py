@@ -57,7 +57,8 @@ def count_strata(
     beyond `scratch.strata` is the room that was needed.
     """
     cells = dense_size(store, columns)
-    if cache.state[OUTGROWN] or (cells == 0 and scratch.ids.shape[1] == 0):
+    lacks_room = cells > len(scratch.table) if cells else scratch.ids.shape[1] == 0
+    if cache.state[OUTGROWN] or lacks_room:
         return NO_ROOM, 0
     if cells:
         count_dense(store, cache, columns, scratch)

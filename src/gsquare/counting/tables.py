@@ -11,8 +11,10 @@ from gsquare.data.codebook import Codebook
 from gsquare.data.dataset import Match
 from gsquare.data.table import Table
 
+# A query whose strata need more cells than both of these is refused. Higher limits would only let
+# an identifier use up the memory.
 MAX_TABLE_SIZE = 2**23
-MAX_TABLE_SIZE_A_ROW = 8
+MAX_TABLE_SIZE_PER_ROW = 8
 
 
 class Tables(ABC):

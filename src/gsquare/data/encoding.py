@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gsquare._jit import Bytes, Ints, entry_point, equal_bits, kernel, popcount
-from gsquare._threads import columns_a_job, for_each, map_all
+from gsquare._threads import columns_per_job, for_each, map_all
 from gsquare.data.codebook import Coding
 from gsquare.data.columns import MISSING, ByteColumns, Column
 
@@ -38,7 +38,7 @@ def encode(
                 own[place] = columns[j].codes
         return _encode_bytes(own, weights, top_label)
 
-    codings = map_all(job, _spans(widths, columns_a_job(n_rows)), threads)
+    codings = map_all(job, _spans(widths, columns_per_job(n_rows)), threads)
     if len(codings) > 1:
         codings = [Coding(*map(np.concatenate, zip(*codings, strict=True)))]
     return planes, np.array(first_plane), codings[0]
@@ -64,13 +64,11 @@ def _transposed(matrix: Bytes, threads: int) -> Bytes:
     tile_width = min(_TILE[1], width)
     height = _TILE[0] * _TILE[1] // tile_width
     if matrix.strides[0] == 1:
-        height, tile_width = n_rows, columns_a_job(n_rows)
+        height, tile_width = n_rows, columns_per_job(n_rows)
 
     def copy(corner: tuple[int, int]) -> None:
-        across, down = (
-            slice(corner[0], corner[0] + tile_width),
-            slice(corner[1], corner[1] + height),
-        )
+        across = slice(corner[0], corner[0] + tile_width)
+        down = slice(corner[1], corner[1] + height)
         planes[across, down] = matrix[down, across].T
 
     tiles = itertools.product(range(0, width, tile_width), range(0, n_rows, height))

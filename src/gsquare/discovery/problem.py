@@ -20,7 +20,7 @@ from gsquare.citest.tester import FunctionTester, Renumbered, Tester
 from gsquare.discovery.progress import Report, silent
 from gsquare.graph.knowledge import NO_KNOWLEDGE, AnyKnowledge, Constraints, Knowledge, as_knowledge
 
-MAX_COLUMNS = 10_000
+MAX_COLUMNS = 10_000  # A search holds several matrices with an entry for each pair.
 Question = tuple[int, int, Sequence[int]]  # Two nodes and a conditioning set.
 _LOG_NEGLIGIBLE = math.log(1e-5)  # Times α: below this, p-values are not worth comparing exactly.
 

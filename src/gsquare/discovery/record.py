@@ -61,6 +61,8 @@ class SearchRecord(Record):
         self._notes = kinds + findings.sentences() + _remarks_on_weights(problem)
         # A search without a DAG has tested every pair, so it needs no data and has no fit to check.
         self._problem = problem if dag else None
+        # The tests of what the DAG implies, for pairs that the search separated by another set.
+        self._implied: dict[frozenset[int], tuple[list[int], float]] = {}
         self._fit: list[str] | None = None if dag else []  # None until the fit is checked.
         if problem.test and not isinstance(problem.test.counter.data, Dataset):
             self.notes()
@@ -79,21 +81,22 @@ class SearchRecord(Record):
         return pairs[np.argsort(np.minimum(rank, rank.T)[tuple(pairs.T)], kind="stable")]
 
     def _test(self, pairs: Ints) -> None:
-        """Test each pair given the set that separates it in the DAG, unless another set has."""
+        """Test each pair given the set that separates it in the DAG."""
         problem, skeleton, dag = self._problem, self._skeleton, self._dag
         if not (problem and problem.test and dag):
             return
         implied, connected = dag.separator(), dag.connected()
-        questions = []
-        for a, b in pairs.tolist():
-            if not skeleton.log_p[a, b] > skeleton.log_alpha:  # NaN if the pair is untested.
-                questions.append((a, b, implied(a, b) if connected[a, b] else []))
+        questions = [(a, b, implied(a, b) if connected[a, b] else []) for a, b in pairs.tolist()]
         outcomes = problem.tester.test(queries := as_queries(questions))
         (large,) = np.nonzero(outcomes.log_p > problem.log_alpha)
         asked = queries[large].renumbered(problem.columns)
         answers = Outcomes(outcomes.records[large])
         weak = large[Power(problem.test).underpowered(asked, answers)] if len(large) else large
         for i, (a, b, given) in enumerate(questions):
+            if skeleton.log_p[a, b] > skeleton.log_alpha:
+                if not skeleton.barred[a, b]:  # Or else missing values account for the dependence.
+                    self._implied[frozenset((a, b))] = given, outcomes.log_p[i]
+                continue
             skeleton.note((a, b, given), outcomes.log_p[i])
             skeleton.untested[a, b] = skeleton.untested[b, a] = not (
                 given or outcomes.n_informative[i]
@@ -108,14 +111,15 @@ class SearchRecord(Record):
             n_rows = self._problem.test.n_rows if self._problem and self._problem.test else 1
             affordable = min(max(_ROWS_FOR_FIT // n_rows, _FEWEST_FOR_FIT), _PAIRS_FOR_FIT)
             self._test(pairs := self._open_pairs()[:affordable])
-            log_p = self._skeleton.log_p[tuple(pairs.T)]
+            tests = [self._implied_test(a, b) for a, b in pairs.tolist()]
+            log_p = np.array([test[1] for test in tests])
             self._fit = []
             if count := np.sum(log_p + math.log(max(len(pairs), 1)) < _LOG_CONTRADICTED):
-                a, b = pairs[np.argmin(log_p)].tolist()
+                (a, b), (given, _) = pairs[log_p.argmin()].tolist(), tests[log_p.argmin()]
                 self._fit.append(
                     f"The graph fits the data badly: {count} of the {len(pairs)} independences "
                     f"tried do not hold. The worst is {self._names[a]} and {self._names[b]}, "
-                    f"{self._given(a, b)}. Look for hidden causes, or for rows that are not "
+                    f"{self._listed(given)}. Look for hidden causes, or for rows that are not "
                     "independent."
                 )
         return self._notes + self._fit
@@ -135,9 +139,16 @@ class SearchRecord(Record):
                 )
         return " ".join([*sentences, self._skeleton.remarks.get(frozenset((a, b)), "")]).strip()
 
+    def _implied_test(self, a: int, b: int) -> tuple[list[int], float]:
+        """The set and ln p of the pair's test of the DAG's independence, once that has run."""
+        recorded = self._skeleton.given(a, b), self._skeleton.log_p[a, b]
+        return self._implied.get(frozenset((a, b)), recorded)
+
     def _given(self, a: int, b: int) -> str:
-        given = ", ".join(str(self._names[node]) for node in self._skeleton.given(a, b))
-        return f"given {given or 'nothing'}"
+        return self._listed(self._skeleton.given(a, b))
+
+    def _listed(self, given: list[int]) -> str:
+        return f"given {', '.join(str(self._names[node]) for node in given) or 'nothing'}"
 
     def _why_absent(self, a: int, b: int) -> str:
         start, skeleton = f"No edge between {self._names[a]} and {self._names[b]}", self._skeleton
@@ -155,7 +166,14 @@ class SearchRecord(Record):
                 f"{given}, which leaves too little information to detect a dependence."
             )
         if pvalue > self._alpha:
-            return f"{start}: they are independent {given} (p = {pvalue:.3g} > {self._alpha:g})."
+            found = f"{start}: they are independent {given} (p = {pvalue:.3g} > {self._alpha:g})."
+            implied, log_p = self._implied_test(a, b)
+            if log_p > skeleton.log_alpha:
+                return found
+            return (
+                f"{found} But the graph implies that they are independent {self._listed(implied)}, "
+                f"and that test finds dependence (p = {math.exp(log_p):.3g})."
+            )
         if not self._dag:
             return f"{start}: one direction is forbidden, and the other would close a cycle."
         if math.isnan(pvalue):

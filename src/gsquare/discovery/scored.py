@@ -112,6 +112,7 @@ def _remove_by_tests(
         edges, adjacent = skeleton.removable(problem.constraints), skeleton.adjacent
         suspect = ((adjacent[edges[:, 0]] | adjacent[edges[:, 1]]) & gappy).any(axis=1)
         skeleton = thin(problem, skeleton, edges[suspect], SUBSETS, tester=tester)
+        _restore_cancelled(problem, skeleton, dag, gappy)
     elif not by_tables:
         questions = [
             (a, b, sorted(dag.parents[b] - {a}))
@@ -126,6 +127,25 @@ def _remove_by_tests(
     return (skeleton, {}) if test.survey else correct_for_missing(problem, skeleton, SUBSETS)
 
 
+def _restore_cancelled(problem: Problem, skeleton: Skeleton, dag: DAG, gappy: Flags) -> None:
+    """Put back the edges that are plain once the child's other parents join the separating set.
+
+    Two paths then cancel given the smaller set. That is not the likely reason if a `gappy` node is
+    next to both ends, since the score would need an edge to make up for what that node lacks.
+    """
+    near = dag.adjacency() & gappy
+    removed = [(a, b) for a, b in dag.arcs() if not skeleton.adjacent[a, b]]
+    removed = [(a, b) for a, b in removed if not (near[a] & near[b]).any()]
+    questions = [(a, b, sorted({*dag.parents[b], *skeleton.given(a, b)} - {a})) for a, b in removed]
+    largest = min(problem.max_depth, _MOST_CHECKED)
+    questions = [(a, b, given) for a, b, given in questions if len(given) <= largest]
+    log_pvalues = problem.tester.test(as_queries(questions), _LOG_PLAIN).log_p
+    for question, log_p in zip(questions, log_pvalues, strict=True):
+        if log_p < _LOG_PLAIN:
+            skeleton.link(*question[:2], True)
+            skeleton.note(question, log_p)
+
+
 def _join_unexplained(
     problem: Problem, test: CITest, score: LocalScore, gains: Floats, skeleton: Skeleton, dag: DAG
 ) -> DAG:
@@ -134,9 +154,8 @@ def _join_unexplained(
     if not isinstance(score, TableScore):  # Tables see what no regression does.
         tables = TableScore(problem, test, np.asarray(apart.any(axis=1)))
         gains = np.maximum(gains, tables.pair_gains(apart))
-    for pair, log_p in zip(
-        *plainly_dependent(problem, apart & (gains > _WORTH_A_TEST)), strict=True
-    ):
+    pairs, log_pvalues = plainly_dependent(problem, apart & (gains > _WORTH_A_TEST))
+    for pair, log_p in zip(pairs, log_pvalues, strict=True):
         a, b = sorted(pair.tolist(), key=dag.order.index)
         if apart[a, b]:
             dag = dag.joined(a, b, problem.constraints.forbidden)

@@ -284,7 +284,7 @@ class Graph:
         colors: Mapping[Any, object] | None = None,
         legend: bool = True,
     ) -> "Figure":
-        """Draw the graph, with signs as colours, stronger edges wider and doubtful ones dashed.
+        """Draw the graph, with signs as colours, stronger edges wider and unstable ones dashed.
 
         Returns the matplotlib figure: a new one, sized to fit, unless `ax` is given.
 

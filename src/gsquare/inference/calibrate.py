@@ -13,7 +13,7 @@ from gsquare.inference.enumeration import Walk, new_walk
 from gsquare.inference.exact import Convolution, log_exact_tail, new_convolution
 from gsquare.inference.lattice import (
     COLLISION_STEP,
-    SMEAR_A_TRIPLE,
+    SMEAR_PER_TRIPLE,
     collisions,
     half_step,
     largest_step,
@@ -45,18 +45,17 @@ OUTCOME = np.dtype(
 Records = NDArray[np.void]
 FULL_RESULT = -math.inf  # As `log_floor`: no shortcut, and every field.
 
-# The rule for `auto`; docs/statistics.md explains each threshold.
-_CHI2_EXPECTED = 400.0
-_CHI2_EXPECTED_A_ROOT_DOF = 50.0
-_QUICK_DOF = 1000
-_LOG_UNREMARKABLE = math.log(0.25)
-_LOG_NEAR, _LOG_FAR = math.log(1e-3), math.log(1e-7)
-_LOG_OVERWHELMING = math.log(1e-12)
-_FEW_OUTCOMES = 30.0
-_LISTED_OUTCOMES = 300.0
-_LUMPY_OUTCOMES = 3000.0
-_SMOOTH_VARIANCE = 3.0
-_MOST_SMOOTH_CELLS = 6
+# The rule for `auto`, as in docs/statistics.md. Each threshold trades accuracy against time.
+# χ² serves if every expected count is above both of these. Its bias adds up over the cells.
+_CHI2_EXPECTED, _CHI2_EXPECTED_PER_ROOT_DOF = 400.0, 50.0
+_QUICK_DOF = 1000  # Up to this, the quickest sums for the moments are accurate enough.
+_LOG_UNREMARKABLE = math.log(0.25)  # A larger p is not refined, unless the outcomes are few.
+_LOG_OVERWHELMING = math.log(1e-12)  # If a bound puts p below this, nothing is enumerated.
+_LOG_NEAR, _LOG_FAR = math.log(1e-3), math.log(1e-7)  # Between these, the tail turns to χ²'s slope.
+# Tables are enumerated if the likely ones number up to the second of these. The third applies once
+# a few cells with at least that variance have been set aside as continuous.
+_FEW_OUTCOMES, _LISTED_OUTCOMES, _LUMPY_OUTCOMES = 30.0, 300.0, 3000.0
+_SMOOTH_VARIANCE, _MOST_SMOOTH_CELLS = 3.0, 6
 
 
 class Method(NamedTuple):
@@ -118,7 +117,7 @@ def calibrate(
     if bound < log_floor:
         outcome["log_p"] = min(bound, log_gamma_tail(dof / 2, statistic / 2))
         return
-    ample = max(_CHI2_EXPECTED, _CHI2_EXPECTED_A_ROOT_DOF * math.sqrt(dof))
+    ample = max(_CHI2_EXPECTED, _CHI2_EXPECTED_PER_ROOT_DOF * math.sqrt(dof))
     if method == CHI2 or (method == AUTO and dof and least_expected >= ample):
         method, mean, variance = CHI2, dof, 2 * dof
     else:
@@ -206,7 +205,7 @@ def _log_skewed_tail(
     pairs, triples = collisions(strata)
     if triples < pairs / 4 and not pearson:  # G² all but counts the cells that hold two rows.
         scale = min(scale, COLLISION_STEP / 2)
-        correction = max(correction, half_step(COLLISION_STEP, SMEAR_A_TRIPLE * triples))
+        correction = max(correction, half_step(COLLISION_STEP, SMEAR_PER_TRIPLE * triples))
     if scale < far_scale and log_far < _LOG_NEAR:
         scale += (far_scale - scale) * min((log_far - _LOG_NEAR) / (_LOG_FAR - _LOG_NEAR), 1.0)
     return log_shifted_gamma_tail(mean, variance, scale, statistic - correction)

@@ -6,10 +6,9 @@ from gsquare._jit import Floats, kernel
 from gsquare.inference.memo import FOURFOLD, NO_KEY, cell_key, holds, label, slot_of
 from gsquare.inference.statistic import cell_term, log_count, log_expectation
 
-WINDOW = 1024
-_MOST_ENTROPY_ROWS = (
-    1024  # G² as a difference of entropies is quicker, but loses digits as n grows.
-)
+WINDOW = 1024  # Room for a cell's likely counts, and for the statistic at each.
+# G² as a difference of entropies is quicker, but loses digits as n grows.
+_MOST_ENTROPY_ROWS = 1024
 
 
 @kernel

@@ -141,10 +141,8 @@ def _combined(
             Component(log_pooled, pooled_weight, float(rank)),
         )
         if best == TREND and rough_trend:
-            log_trend, rough_trend = (
-                max(log_trend, log_trend_tail(strata, trend, scores, sums)),
-                False,
-            )
+            corrected = log_trend_tail(strata, trend, scores, sums)
+            log_trend, rough_trend = max(log_trend, corrected), False
         elif best == POOLED and rough_pooled:
             corrected = log_pooled_tail(strata, pooled, rank, scores, n_x, n_y, sums)
             log_pooled, rough_pooled = max(log_pooled, corrected), False

@@ -15,7 +15,7 @@ from gsquare.inference.statistic import least, log_count
 
 COLLISION_STEP = 4 * math.log(2)  # What G² gains when two lone rows come to share a cell.
 SMEARED = 2.5  # At this smearing the lattice's amplitude is e^-2.5, or 8%, and is ignored.
-SMEAR_A_TRIPLE = 1.7  # 1 − cos(2π 6 ln 3 / COLLISION_STEP)
+SMEAR_PER_TRIPLE = 1.7  # 1 − cos(2π 6 ln 3 / COLLISION_STEP)
 _RARE = 0.5  # A cell that expects less is rare: its first count moves it further from expectation.
 
 

@@ -16,7 +16,7 @@ _TALLY, TOTAL, REPEATS = range(3)
 NONE = -1
 MANY_LINES = 16  # With fewer, a grid has about as many totals as the lines do.
 COARSEST, FINEST, EQUAL_ONLY = 0, 2, 3  # Values of `grid`. The last stands for none.
-_NEAREST = 5
+_NEAREST = 5  # Totals on the grid that share a line. With 3, the grid must be twice as fine.
 
 
 def _grid(per_doubling: int) -> Ints:

@@ -13,9 +13,9 @@ from gsquare.counting.strata import X, Y, lines_at, stratum_at
 from gsquare.inference.scores import CENTRED, MOST_CONTRASTS, centre
 
 # Like jumps share a bin, so that solving costs the same for any table. More bins are more exact.
-_BINS_A_SIGN = 48
+_BINS_PER_SIGN = 48
 _MIDDLE_ROOT = 1.5 * math.pi  # Of a jump in the middle bin. Irrational, so none is on an edge.
-_TOLERANCE, _MOST_STEPS = 1e-4, 100
+_TOLERANCE, _MOST_STEPS = 1e-4, 100  # Of Newton's method. The bins err by more than this.
 
 # The rows of `sums`. The last is the first of a matrix.
 SLOPES, EXCESS, ACROSS, X_SPREAD, Y_SPREAD, PRODUCTS, _VARIANCES, _JUMPS, COVARIANCE = range(9)
@@ -28,7 +28,7 @@ class Roots(NamedTuple):
 
 
 def new_sums() -> Floats:
-    width = max(2 * _BINS_A_SIGN, MOST_PRODUCTS**2) + 8  # Rows of 2ⁿ would compete for the cache.
+    width = max(2 * _BINS_PER_SIGN, MOST_PRODUCTS**2) + 8  # Rows of 2ⁿ would compete for the cache.
     return np.empty((COVARIANCE + MOST_PRODUCTS, width))
 
 
@@ -41,7 +41,7 @@ def gather_jumps(strata: Ints, scores: Floats, first: int, n_x: int, n_y: int, s
     """
     x_scores, y_scores = scores[X], scores[Y]
     variances, jumps, across = sums[_VARIANCES], sums[_JUMPS], sums[ACROSS]
-    for place in range(2 * _BINS_A_SIGN):
+    for place in range(2 * _BINS_PER_SIGN):
         variances[place] = jumps[place] = 0.0
     at = 0
     while at < len(strata):
@@ -64,12 +64,12 @@ def gather_jumps(strata: Ints, scores: Floats, first: int, n_x: int, n_y: int, s
                 for q in range(n_y):
                     jump += across[q] * y_scores[y_ids[j], CENTRED + q]
                 root = math.sqrt(abs(jump))
-                place = 2 * int(_BINS_A_SIGN * root / (root + _MIDDLE_ROOT)) + (jump > 0)
+                place = 2 * int(_BINS_PER_SIGN * root / (root + _MIDDLE_ROOT)) + (jump > 0)
                 variance = share * columns[j] * jump * jump
                 variances[place] += variance
                 jumps[place] += variance * jump
     count = 0
-    for place in range(2 * _BINS_A_SIGN):
+    for place in range(2 * _BINS_PER_SIGN):
         if jumps[place] != 0:  # Each bin keeps its second and third cumulants.
             variances[count], jumps[count] = variances[place], jumps[place] / variances[place]
             count += 1

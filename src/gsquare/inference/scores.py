@@ -11,7 +11,7 @@ import numpy as np
 from gsquare._jit import Floats, Ints, kernel
 from gsquare.counting.strata import lines_at, stratum_at
 
-MOST_IDS = 2**16  # A side with more gets no scores. Every dense table has fewer.
+MOST_IDS = 2**16  # A side with more gets no scores.
 MOST_CONTRASTS = 8  # Of one side. More would see finer effects, at a cost that is their square.
 # The columns of `scores`. The last two are each the first of `MOST_CONTRASTS`.
 TOTAL, _NEXT, SCORE, CONTRASTS = range(4)
@@ -116,9 +116,8 @@ def _score_by_axis(strata: Ints, side: int, n_ids: int, n_levels: int, scores: F
                 scores[ids[line], _NEXT] += totals[line] * own
         low = high = 0.0
         for level in range(n_ids):
-            score = scores[level, SCORE] = scores[level, _NEXT] / (
-                scores[level, TOTAL] + _SHRINKAGE
-            )
+            score = scores[level, _NEXT] / (scores[level, TOTAL] + _SHRINKAGE)
+            scores[level, SCORE] = score
             low, high = min(low, score), max(high, score)
         if high - low < _ROUNDING * n_levels:
             return False

@@ -7,7 +7,7 @@ import numpy as np
 from gsquare._jit import Ints, kernel
 from gsquare.counting.strata import stratum_at
 
-_TABULATED = 2048
+_TABULATED = 2048  # Logarithms. A longer table would crowd the processor's first cache.
 _LEAST_SAFE_SHARE = 1e-4  # Of n. A smaller G² loses digits as a difference of entropies.
 _LOGS = np.log(np.maximum(np.arange(_TABULATED), 1))
 

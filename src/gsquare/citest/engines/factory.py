@@ -15,6 +15,7 @@ from gsquare.inference.calibrate import CALIBRATIONS, Method
 from gsquare.inference.permutation import Permutation
 
 AnyCounter = Counter | PartitionedCounter
+# With no cache and so few columns, a table serves one count, which bitmaps would only delay.
 _FEW_COLUMNS = 4
 
 
@@ -28,7 +29,6 @@ def open_counter(data: Dataset | Table | LazyTable, options: Options) -> AnyCoun
     if isinstance(data, LazyTable) and not data.fits:
         return PartitionedCounter(data, options.missing, cache_bytes, options.threads)
     data = data if isinstance(data, Dataset) else encode(data.take(), options)
-    # With no cache and few columns this is a one-off count, which bitmaps would only delay.
     with_bitmaps = cache_bytes > 0 or len(data.names) > _FEW_COLUMNS
     return Counter(data, cache_bytes, with_bitmaps, options.threads)
 

@@ -30,19 +30,19 @@ from gsquare.inference.infer import infer
 
 _FINISHED = -1
 _NO_GROUPS = np.empty(0, np.int64)
-_MOST_SINGLE_COLUMNS = 29
+_MOST_SINGLE_COLUMNS = 29  # A wider query runs as a batch of one, which has more overhead.
 _PACKERS = [struct.Struct(f"{3 + count}q").pack_into for count in range(_MOST_SINGLE_COLUMNS + 1)]
 
 # Threads claim small jobs inside the compiled loop, so they end together whatever each one costs.
-_JOBS_A_THREAD, _LONGEST_JOB = 32, 32
+_JOBS_PER_THREAD, _LONGEST_JOB = 32, 32
 _SECONDS_WORTH_A_THREAD = 3e-4  # Waking one takes a third of this.
 _SECONDS_PER_QUERY, _SECONDS_PER_ROW, _SECONDS_PER_CELL = (
     3e-6,
     1e-10,
     1e-7,
 )  # Rough, for that choice.
-_CELLS_A_CALL = 1 << 20  # About 0.1 s at worst. Python notices Ctrl-C only between calls.
-_ROWS_AS_SLOW_AS_A_CELL = 32
+_CELLS_PER_CALL = 1 << 20  # About 0.1 s at worst. Python notices Ctrl-C only between calls.
+_ROWS_AS_SLOW_AS_A_CELL = 32  # Counting this many rows takes as long as calibrating one cell.
 
 
 class Batch(NamedTuple):
@@ -92,21 +92,16 @@ class MemoryTester(Tester):
 
     def _bind(self, batch: Batch) -> Callable[[int, float], tuple[int, int]]:
         counter, work = self.counter, thread_workspace(self.counter.size_limit)
-        arguments = (
-            counter.store,
-            counter.cache,
-            counter.scratch,
-            work,
-            batch,
-            self._ranks,
-            self._method,
-        )
+        memory = counter.store, counter.cache, counter.scratch, work
+        arguments = *memory, batch, self._ranks, self._method
         return functools.partial(_compiled(*arguments, 0, 0.0), *arguments)
 
     def _run(self, queries: Queries, groups: Ints, log_floor: float) -> Outcomes:
         count = len(queries)
         threads = self._threads if self._seconds_for(queries) > _SECONDS_WORTH_A_THREAD else 1
-        bounds = _cut(count, min(max(count // (_JOBS_A_THREAD * threads), 1), _LONGEST_JOB), groups)
+        bounds = _cut(
+            count, min(max(count // (_JOBS_PER_THREAD * threads), 1), _LONGEST_JOB), groups
+        )
         stopped_at = np.full(groups[-1] + 1 if len(groups) else 0, count)
         rows, groups = (np.ascontiguousarray(each, np.int64) for each in (queries.rows, groups))
         batch = Batch(rows, np.empty(count, OUTCOME), bounds, 0 * bounds, groups, stopped_at)
@@ -183,7 +178,7 @@ def _run_queries(
             if grouped and batch.stopped_at[batch.groups[i]] < i:
                 outcome["log_p"] = math.nan
                 continue
-            if effort > _CELLS_A_CALL:
+            if effort > _CELLS_PER_CALL:
                 return i, 0
             columns, n_x, n_y = query_at(batch.queries, i)
             length, n = count_strata(store, cache, columns, n_x, n_y, scratch)

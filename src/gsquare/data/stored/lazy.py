@@ -88,7 +88,7 @@ class _Job:
         try:
             return [self._chunk(raw) for raw in read(*arguments)]
         except ValueError as error:
-            if not self.where or " row " not in str(error):
+            if not self.where or type(error) is not ValueError:  # Callers catch the subclasses.
                 raise
             raise ValueError(f"{self.where}: {error}") from None
 

@@ -160,7 +160,8 @@ class SpillFile:
         except OSError as error:
             raise OSError(
                 f"Cannot keep the encoded data in {tempfile.gettempdir()} ({error.strerror}). Set "
-                "TMPDIR to a folder with room for 1.5 bytes per value."
+                "TMPDIR to a folder with room for 1.5 bytes per value, or 5.5 if any column is "
+                "continuous."
             ) from None
         return length
 

@@ -30,6 +30,9 @@ from gsquare.graph.knowledge import Knowledge
 from gsquare.inference.tails import log_gamma_tail
 
 _CACHE_BYTES = 32 << 20  # For tables with missingness indicators. More memory saves recounting.
+# The weights account for a dependence only if they multiply its p-value by this. A smaller factor
+# removes more of the weak false edges, and more true ones whose p merely drifted across α.
+_LOG_EFFECT = math.log(2)
 
 
 def correct_for_missing(
@@ -107,10 +110,11 @@ class Reweighted:
         nodes = [x, y, *z, *sorted(drivers.difference([x, y, *z]))]
         codes, counts = self._occurring(nodes)
         plain = counts.astype(np.float64)
-        if _rao_scott(codes[:, : 2 + len(z)], plain, plain) > self._log_alpha:
+        if (unweighted := _rao_scott(codes[:, : 2 + len(z)], plain, plain)) > self._log_alpha:
             return -math.inf  # These rows and bins miss the dependence even without the weights.
         weights = 1 / self._chance_complete(nodes, codes)
-        return _rao_scott(codes[:, : 2 + len(z)], counts * weights, counts * weights**2)
+        log_p = _rao_scott(codes[:, : 2 + len(z)], counts * weights, counts * weights**2)
+        return log_p if log_p > unweighted + _LOG_EFFECT else min(log_p, unweighted)
 
     def _occurring(self, nodes: list[int]) -> tuple[Ints, Ints]:
         return self._counter.occurring(self._columns[nodes].tolist())

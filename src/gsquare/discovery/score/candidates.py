@@ -59,8 +59,8 @@ def _unaccounted_pairs(score: LocalScore, strength: Floats, nodes: Ints, tied: F
     a, b = a[a < b], b[a < b]
     thirds = nodes[a]
     through = np.minimum(strength[a[:, None], thirds], strength[b[:, None], thirds])
-    (doubted,) = (strength[a, b] <= _ACCOUNTABLE_SHARE * through.max(axis=1)).nonzero()
-    a, b, third = a[doubted], b[doubted], thirds[doubted, through[doubted].argmax(axis=1)]
+    (suspect,) = (strength[a, b] <= _ACCOUNTABLE_SHARE * through.max(axis=1)).nonzero()
+    a, b, third = a[suspect], b[suspect], thirds[suspect, through[suspect].argmax(axis=1)]
     child = np.where(strength[a, third] > strength[b, third], a, b)
     parents, sizes = np.array([a + b - child, third]).T, np.full(len(child), 2)
     pairs[a, b] = pairs[b, a] = score.gains(child, parents, sizes)[1] > score.effort.hopeless

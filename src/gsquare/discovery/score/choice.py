@@ -19,7 +19,7 @@ from gsquare.graph.knowledge import Flags
 # unordered columns hold the first, or if regressions miss the second.
 _MOSTLY_UNORDERED, _MISSED = 0.5, 0.03
 _FEW_MEASUREMENTS = 0.2  # Above this share, tables of bins would lose too much.
-_PARTNERS = 3
+_PARTNERS = 3  # The two models are compared on so many parents. More make the tables too sparse.
 _WEIGHT_STEPS = 1024  # Sums take whole weights, so the mean weight becomes this.
 
 

@@ -154,7 +154,7 @@ def toggled_score(families: Families, node: int, mask: int, bit: int, score: flo
     known = recall(keys, scores, node, mask ^ bit)
     if not math.isnan(known):
         return known
-    prunable = families.hopeless > -math.inf and not mask & bit
+    prunable = families.hopeless > -math.inf and not mask & bit and not math.isnan(score)
     rest = mask & ~families.required[node] if prunable else 0
     while rest:
         smaller, rest = mask ^ (rest & -rest), rest & (rest - 1)

@@ -16,6 +16,7 @@ from gsquare.inference.regression.fitting import dot
 # The most features in one family, including the child's. More allow larger families, whose time
 # grows as the cube of this.
 MOST_TERMS = 160
+TOO_LARGE = -1e4  # The score of a family that cannot be scored. It is finite; it may be required.
 GRID = 65536  # Scores are multiples of 1/GRID, so that those equal in theory tie.
 # Once less than this share of a child's variance is left, more parents gain nothing. A lower floor
 # finds weaker parents of a nearly determined child, and lets such children dominate the score.
@@ -53,7 +54,7 @@ def regression_gain(model: Regression, child: int, parents: Ints) -> float:
         start = size
         size = _extend(model, size, first[parents[i]], curve[parents[i]], width)
         if size < 0 or size > model.n / 2:
-            return -math.inf
+            return TOO_LARGE
         # Few rows inflate a likelihood ratio, as in the corrected AIC.
         inflation = model.n / max(model.n - i - 3, 1)
         cost += inflation * (

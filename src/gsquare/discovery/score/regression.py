@@ -22,10 +22,10 @@ from gsquare.graph.knowledge import Flags
 
 _MOST_LEVELS = 24  # Of an unordered column, that get a feature each.
 _MOST_FEATURES = 6000  # With splines. Their cross-products then take 0.3 GB.
-_ROWS_A_PIECE = 14  # A spline of k pieces needs this many rows, times k².
+_ROWS_PER_PIECE = 14  # A spline of k pieces needs this many rows, times k².
 _FEW_SHARED, _COMPLETION_ROUNDS = 0.1, 2  # The share is of the gappier column's rows.
 # Costs in nats. Higher ones give fewer false edges and fewer true ones.
-_COST_OF_A_DOF = 1.3
+_COST_PER_DOF = 1.3
 _BIC_FROM = 500  # Rows, beyond which a parent's cost rises as in the BIC.
 # A curve must also gain this much for each row. Slight bends come from cutting a measurement into
 # levels, and would favour one direction of an edge for no causal reason.
@@ -51,10 +51,10 @@ class RegressionScore(LocalScore):
         correlations, first, curve = _feature_correlations(source, problem.columns.tolist(), n)
         _complete(correlations, first, _never_seen_together(problem))
         parent_cost = (
-            cost_of_a_parent(problem) + _COST_OF_A_DOF + max(math.log(n / _BIC_FROM), 0) / 2
+            cost_of_a_parent(problem) + _COST_PER_DOF + max(math.log(n / _BIC_FROM), 0) / 2
         )
         curve_cost, curved = _COST_OF_A_CURVE + _LEAST_BEND * n, np.zeros((size, size), np.bool_)
-        costs = parent_cost, _COST_OF_A_DOF, curve_cost
+        costs = parent_cost, _COST_PER_DOF, curve_cost
         spans = np.array([first[:-1], curve, first[1:]])
         scratch = np.empty((MOST_TERMS, MOST_TERMS)), np.empty(MOST_TERMS, np.int64)
         self.model = model = Regression(correlations, spans, curved, n, *costs, *scratch)
@@ -117,7 +117,7 @@ def _feature_correlations(
 
     A missing value counts as a typical one, so that every family is scored on the same rows.
     """
-    most = max(min(math.sqrt(n / _ROWS_A_PIECE), _MOST_FEATURES // len(columns) - 1), 0)
+    most = max(min(math.sqrt(n / _ROWS_PER_PIECE), _MOST_FEATURES // len(columns) - 1), 0)
     pieces = next(k for k in (6, 4, 3, 2, 1, 0) if k <= most)
     steps, first, curve = [(op.CONSTANT, 0, 0, 0)], [0], []
     for slot, column in enumerate(columns):

@@ -17,7 +17,7 @@ from gsquare.counting.partitioned import PartitionedCounter
 from gsquare.counting.store import Scratch, Store, thread_scratch
 from gsquare.discovery.problem import Problem
 from gsquare.discovery.score.families import MAX_CANDIDATES
-from gsquare.discovery.score.gaussian import GRID, NO_MODEL
+from gsquare.discovery.score.gaussian import GRID, NO_MODEL, TOO_LARGE
 from gsquare.discovery.score.local import Effort, LocalScore, cost_of_a_parent
 from gsquare.graph.knowledge import Flags
 from gsquare.inference.evidence import Terms, log_evidence, thread_terms
@@ -26,9 +26,7 @@ _COST_OF_POOLING = 1.0  # In nats, since it is a second model to choose from.
 # A family with gaps has its evidence scaled up to the child's rows, by at most this. More would
 # keep edges to columns that are seldom observed, and false ones too.
 _MOST_SCALED = 2.0
-# What a parent adds if it makes a table too large to count. It is finite, since it may be required.
-_TOO_LARGE = -1e4
-_PAIRS_A_BATCH = 1 << 17  # Bounds the memory that a wide table's pairs take.
+_PAIRS_PER_BATCH = 1 << 17  # Bounds the memory that a wide table's pairs take.
 _CACHED_FROM = 4000  # Rows. With fewer, storing a table takes longer than it ever saves.
 # Work is counted in rows, with this many for a family's evidence. A second thread joins a batch
 # that repays waking it. Python notices Ctrl-C only between calls, which take up to about 0.1 s.
@@ -93,8 +91,8 @@ class TableScore(LocalScore):
             wanted &= pairs
         children, parents = divmod(np.flatnonzero(wanted), len(place))
         gains = np.full(wanted.shape, -math.inf)
-        for start in range(0, len(children), _PAIRS_A_BATCH):
-            a, b = (each[start : start + _PAIRS_A_BATCH] for each in (parents, children))
+        for start in range(0, len(children), _PAIRS_PER_BATCH):
+            a, b = (each[start : start + _PAIRS_PER_BATCH] for each in (parents, children))
             gains[a, b] = gains[b, a] = self.gains(b, a[:, None], np.ones_like(b))[0]
         return gains
 
@@ -121,7 +119,7 @@ class TableScore(LocalScore):
         _score_rows(*memory, self._rules, batch, family, start, start + step)
 
     def _score_in_parts(self, counter: PartitionedCounter, batch: _Batch) -> None:
-        batch.whole[:], batch.added[:] = -math.inf, _TOO_LARGE
+        batch.whole[:], batch.added[:] = -math.inf, TOO_LARGE
         rules, families = self._rules, {}
         for i, size in enumerate(batch.sizes):
             family = batch.columns[[batch.nodes[i], *batch.parents[i, :size]]]
@@ -159,7 +157,7 @@ def _score_rows(
         columns[0] = batch.columns[batch.nodes[i]]
         for k in range(batch.sizes[i]):
             columns[k + 1] = batch.columns[batch.parents[i, k]]
-        scores = -math.inf, _TOO_LARGE
+        scores = -math.inf, TOO_LARGE
         if key_count(rules.kept, columns):
             length = list_cells(store, cache, columns, scratch, cells)
             scores = _family_scores(
