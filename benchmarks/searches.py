@@ -83,7 +83,8 @@ if __name__ == "__main__":
     import pgmpy.causal_discovery  # noqa: F401
 
     names = [name for each in arguments.networks for name in SETS.get(each, [each])]
-    gsquare.fci(networks.load("child").frame(1000))  # Loads the compiled code.
+    gsquare.fci(networks.load("munin1").frame(300))  # Loads all the compiled code.
+    gsquare.pc(networks.load("munin1").frame(1000))
     for n_rows in arguments.rows:
         table = show(
             "Whole searches",

@@ -13,7 +13,13 @@ from gsquare._checks import check_integer
 Chunk = TypeVar("Chunk")
 Outcome = TypeVar("Outcome")
 _VALUES_PER_JOB = 1 << 22  # Smaller jobs share out more evenly, but each is a call from Python.
-_local = threading.local()
+
+
+class _Local(threading.local):
+    cancellations: tuple[list[bool], ...] = ()  # For each job that this thread is helping with.
+
+
+_local = _Local()
 
 
 def thread_count(n_jobs: int) -> int:
@@ -39,7 +45,7 @@ if hasattr(os, "register_at_fork"):
 
 def stop_if_cancelled() -> None:
     """Long loops call this. Ctrl-C reaches only the main thread, which tells its helpers here."""
-    if any(getattr(_local, "cancellations", ())):
+    if any(_local.cancellations):
         raise CancelledError
 
 
@@ -51,7 +57,7 @@ def for_each(work: Callable[[Chunk], object], chunks: Iterable[Chunk], threads: 
         work(waiting[0])
         return
     cancelled: list[bool] = []
-    cancellations = (*getattr(_local, "cancellations", ()), cancelled)
+    cancellations = (*_local.cancellations, cancelled)
 
     def drain() -> None:
         try:

@@ -87,10 +87,9 @@ def _read_frame(frame: Any) -> tuple[list[Hashable], Sequence[Column]]:
 def _arrays_of(frame: Any) -> list[Any]:
     """Each column's values. A Series for each would take longer than a small table's tests do."""
     if hasattr(frame, "_iter_column_arrays"):  # pandas does not promise to keep it.
-        arrays = frame._iter_column_arrays()
-        return [
-            a if a.dtype.kind not in "mM" else frame.iloc[:, j].values for j, a in enumerate(arrays)
-        ]
+        arrays = list(frame._iter_column_arrays())
+        if not any(array.dtype.kind in "mM" for array in arrays):  # A Series converts these.
+            return arrays
     return [series.values for _, series in frame.items()]
 
 

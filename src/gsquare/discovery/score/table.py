@@ -30,7 +30,7 @@ _PAIRS_PER_BATCH = 1 << 17  # Bounds the memory that a wide table's pairs take.
 _CACHED_FROM = 4000  # Rows. With fewer, storing a table takes longer than it ever saves.
 # Work is counted in rows, with this many for a family's evidence. A second thread joins a batch
 # that repays waking it. Python notices Ctrl-C only between calls, which take up to about 0.1 s.
-_OVERHEAD_IN_ROWS, _ROWS_WORTH_A_THREAD, _ROWS_PER_CALL = 2000, 120_000, 1 << 25
+_OVERHEAD_IN_ROWS, _ROWS_WORTH_A_THREAD, _ROWS_PER_CALL = 2000, 200_000, 1 << 25
 _JOB = 2  # Families that a thread claims at a time. With more, the threads end further apart.
 
 
@@ -93,13 +93,15 @@ class TableScore(LocalScore):
         gains = np.full(wanted.shape, -math.inf)
         for start in range(0, len(children), _PAIRS_PER_BATCH):
             a, b = (each[start : start + _PAIRS_PER_BATCH] for each in (parents, children))
-            gains[a, b] = gains[b, a] = self.gains(b, a[:, None], np.ones_like(b))[0]
+            gains[a, b] = gains[b, a] = self.gains(b, a[:, None], np.ones(len(b), np.int64))[0]
         return gains
 
     def gains(self, nodes: Ints, parents: Ints, sizes: Ints) -> tuple[Floats, Floats]:
         nodes, parents, sizes = map(np.ascontiguousarray, (nodes, parents, sizes))
         whole, added = np.empty(len(nodes)), np.empty(len(nodes))
-        batch = _Batch(self._columns, nodes, parents, sizes, whole, added, np.zeros_like(nodes))
+        batch = _Batch(
+            self._columns, nodes, parents, sizes, whole, added, np.zeros(len(nodes), np.int64)
+        )
         if isinstance(counter := self._counter, Counter):
             each = counter.data.n_rows + _OVERHEAD_IN_ROWS
             threads = self._threads if each * len(nodes) > _ROWS_WORTH_A_THREAD else 1
