@@ -19,8 +19,8 @@ class Network:
     parents: dict
     tables: dict  # For each node, P(node | parents) with an axis for each parent, then its own.
 
-    def sample(self, n_rows, seed=0):
-        """Integer codes, a column for each node in the DAG's order."""
+    def sample(self, n_rows, seed=0, columns=slice(None)):
+        """Integer codes, a column for each node in the DAG's order, or for those positions."""
         rng = np.random.default_rng(seed)
         codes = {}
         for node in nx.topological_sort(self.dag):
@@ -30,7 +30,8 @@ class Network:
             codes[node] = np.zeros(n_rows, np.int8)
             for level in range(bounds.shape[-1] - 1):
                 codes[node] += draws >= bounds[..., level][given]
-        return np.column_stack([codes[node] for node in self.dag]).astype(np.int64)
+        chosen = np.array([codes[node] for node in self.dag])[columns]
+        return np.ascontiguousarray(chosen.T, np.int64)
 
     def frame(self, n_rows, seed=0):
         """The sample as categorical columns of strings, which every peer accepts."""

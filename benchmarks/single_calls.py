@@ -16,6 +16,7 @@ from benchmarks.timing import seconds, show
 
 TUNED = "andes", "barley", "child", "mildew", "water"
 UNTUNED = "diabetes", "link", "munin1", "pigs", "sachs"
+MOST_VALUES = 60_000_000  # A wider table keeps random columns, or causal-learn would take minutes.
 
 
 def distinct_queries(n_columns, count, rng):
@@ -33,7 +34,10 @@ def microseconds_a_call(test, queries):
 
 
 def compare(name, n_rows, count):
-    data = networks.load(name).sample(n_rows, seed=1)
+    network = networks.load(name)
+    width = min(len(network.dag), MOST_VALUES // n_rows)
+    columns = np.random.default_rng(1).permutation(len(network.dag))[:width]
+    data = network.sample(n_rows, seed=1, columns=np.sort(columns))
     queries = distinct_queries(data.shape[1], count + 1, np.random.default_rng(1))
     theirs = microseconds_a_call(CIT(data, "gsq"), queries)
     row = {"network": name, "causal-learn µs": theirs}
