@@ -141,13 +141,8 @@ def test_each_component_reports_the_effect_that_it_is_for(component, first, seco
 
 
 @pytest.mark.parametrize("statistic", ["auto", "g2", "pearson"])
-def test_remembered_moments_change_no_p_value(alarm, rng, statistic):
+def test_earlier_tests_change_no_p_value(alarm, rng, statistic):
     test = CITest(alarm[:300], statistic, n_jobs=1)
-    memo = thread_workspace(test.counter.size_limit).memo
     queries = [rng.permutation(37)[: 2 + i % 5].tolist() for i in range(400)]
-    fresh = []
-    for x, y, *z in queries:
-        memo[:] = 0
-        fresh.append(test.test(x, y, z).pvalue)
-    assert [test(x, y, z) for x, y, *z in queries] == fresh
-    assert memo.any()
+    backwards = [test.test(x, y, z).pvalue for x, y, *z in reversed(queries)]
+    assert [test(x, y, z) for x, y, *z in queries] == backwards[::-1]

@@ -19,7 +19,6 @@ from gsquare.inference.lattice import (
     largest_step,
 )
 from gsquare.inference.margins import new_pool
-from gsquare.inference.memo import new_memo
 from gsquare.inference.moments import FACTORS, Memory, null_moments
 from gsquare.inference.saddlepoint import new_sums
 from gsquare.inference.scores import new_scores
@@ -73,7 +72,6 @@ class Workspace(NamedTuple):
     convolution: Convolution
     scores: Floats
     sums: Floats
-    memo: Floats
 
 
 _local = threading.local()
@@ -86,13 +84,7 @@ def thread_workspace(size_limit: int) -> Workspace:
     if work is None or len(work.factors) < lines:
         factors = np.empty((lines, FACTORS))
         work = _local.work = Workspace(
-            factors,
-            new_pool(lines),
-            new_walk(),
-            new_convolution(),
-            new_scores(),
-            new_sums(),
-            new_memo(),
+            factors, new_pool(lines), new_walk(), new_convolution(), new_scores(), new_sums()
         )
     return work
 
@@ -144,7 +136,7 @@ def moments_for(
 ) -> tuple[float, float]:
     # The series' small bias adds up over cells, faster than their standard deviation does.
     precision = math.sqrt(max(dof / _QUICK_DOF, 1.0)) if method == AUTO else math.inf
-    memory = Memory(work.walk.weights[0], work.factors, work.pool, work.memo)
+    memory = Memory(work.walk.weights[0], work.factors, work.pool)
     return null_moments(strata, pearson, precision, memory)
 
 
@@ -177,7 +169,6 @@ def _refine(
                 work.walk,
                 work.convolution,
                 work.pool,
-                work.memo,
             )
             if not math.isnan(log_exact):
                 return log_exact, EXACT
@@ -197,7 +188,7 @@ def _log_skewed_tail(
         return log_far
     step = largest_step(strata, pearson)
     _, second, third, smearing = free_cumulants(
-        strata, 0.0, pearson, step, work.walk.weights[0], work.pool, work.memo
+        strata, 0.0, pearson, step, work.walk.weights[0], work.pool
     )
     if second > 0:
         scale = max(third / (2 * second), scale / 2)

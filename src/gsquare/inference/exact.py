@@ -61,7 +61,6 @@ def log_exact_tail(
     walk: Walk,
     work: Convolution,
     pool: Floats,
-    memo: Floats,
 ) -> float:
     """ln P(statistic ≥ observed), or NaN if that is too much work."""
     n_strata = _order_strata(strata, work.spans)
@@ -87,9 +86,7 @@ def log_exact_tail(
             return 0.0
     if n_strata == 0:
         return math.nan
-    mean, variance, third, _ = free_cumulants(
-        strata, smooth, pearson, 0.0, walk.weights[0], pool, memo
-    )
+    mean, variance, third, _ = free_cumulants(strata, smooth, pearson, 0.0, walk.weights[0], pool)
     law, tail, blur = _add_strata(work, n_strata, target, variance > 0)
     for i in range(len(law)):
         if law[i, MASS] > 0 and variance > 0:

@@ -3,7 +3,6 @@
 import math
 
 from gsquare._jit import Floats, kernel
-from gsquare.inference.memo import FOURFOLD, NO_KEY, cell_key, holds, label, slot_of
 from gsquare.inference.statistic import cell_term, log_count, log_expectation
 
 WINDOW = 1024  # Room for a cell's likely counts, and for the statistic at each.
@@ -60,18 +59,13 @@ def likely_counts(
 
 @kernel
 def fourfold_cumulants(
-    n: int, row: int, column: int, pearson: bool, negligible: float, weights: Floats, memo: Floats
+    n: int, row: int, column: int, pearson: bool, negligible: float, weights: Floats
 ) -> tuple[float, float, float]:
     """The statistic's first three cumulants for the 2×2 table with these margins."""
-    key = NO_KEY if pearson else cell_key(FOURFOLD, n, row, column)
-    entry = memo[slot_of(key)]
-    if not holds(entry, key, negligible):
-        first, step, length, total = likely_counts(n, row, column, negligible, weights)
-        values = weights[WINDOW // 2 :][:length]
-        _fourfold_statistics(n, row, column, pearson, first, step, values)
-        entry[0], entry[1], entry[2] = _cumulants(values, weights, total)
-        label(entry, key, negligible)
-    return entry[0], entry[1], entry[2]
+    first, step, length, total = likely_counts(n, row, column, negligible, weights)
+    values = weights[WINDOW // 2 :][:length]
+    _fourfold_statistics(n, row, column, pearson, first, step, values)
+    return _cumulants(values, weights, total)
 
 
 @kernel

@@ -20,7 +20,6 @@ from gsquare.inference.margins import (
     TOTAL,
     pool_lines,
 )
-from gsquare.inference.memo import CELL, NO_KEY, cell_key, holds, label, slot_of, stratum_key
 from gsquare.inference.statistic import log_count, log_expectation
 
 DEGREES = 4  # Higher degrees would change G²'s variance by under 0.2%.
@@ -29,7 +28,7 @@ FACTORS = 4 * DEGREES  # The numbers kept for each column.
 _QUICK_SERIES, _PRECISE_SERIES = 12.0, 100.0
 _QUICK_CUTOFF, _PRECISE_CUTOFF = 1e-6, 1e-11
 _STRATUM, _ROW, _FIRST_COLUMN = range(3)  # Rows of `factors`.
-_SMALL_STRATUM = 40  # Rows. Up to this, the precise sums are short, and are often remembered.
+_SMALL_STRATUM = 40  # Rows. Up to this, the precise sums are short enough to use.
 _ROUNDING = 1e-10  # A variance below this share of its parts is taken to be 0.
 # On the coarsest grid, interpolation errs by at most these shares of the cells' means and of their
 # variances. Each finer grid divides both. All were measured on tables with 16 to 300 levels.
@@ -52,7 +51,6 @@ class Memory(NamedTuple):
     weights: Floats
     factors: Floats
     pool: Floats
-    memo: Floats
 
 
 @kernel
@@ -86,7 +84,6 @@ def _sum_strata(
 
     Also sums the means and the variances of the cells that may have been interpolated.
     """
-    weights, memo = memory.weights, memory.memo
     precise = Accuracy(_PRECISE_SERIES, _PRECISE_CUTOFF, EQUAL_ONLY)
     mean = variance = rough_mean = rough_variance = 0.0
     at = 0
@@ -98,16 +95,11 @@ def _sum_strata(
         row, column = min(rows[0], rows[1]), min(columns[0], columns[1])
         if len(rows) == 2 and row * float(column) < accuracy.series_from * n:
             cutoff = accuracy.negligible
-            own_mean, own, _ = fourfold_cumulants(n, row, column, pearson, cutoff, weights, memo)
+            own_mean, own, _ = fourfold_cumulants(n, row, column, pearson, cutoff, memory.weights)
             scale = _ROUNDING
         else:
-            key = NO_KEY if pearson else stratum_key(n, rows, columns)
-            entry = memo[slot_of(key)]
-            if not holds(entry, key, accuracy.negligible):
-                sums = _sum_cells(n, rows, columns, pearson, accuracy, memory)
-                entry[0], entry[1], entry[2] = sums
-                label(entry, key, accuracy.negligible)
-            own_mean, scale, own = entry[0], entry[1], entry[1] + 2 * entry[2]
+            own_mean, scale, covariances = _sum_cells(n, rows, columns, pearson, accuracy, memory)
+            own = scale + 2 * covariances
             if len(rows) >= MANY_LINES and accuracy.grid != EQUAL_ONLY:
                 rough_mean, rough_variance = rough_mean + own_mean, rough_variance + scale
         mean += own_mean
@@ -120,7 +112,7 @@ def _sum_cells(
     n: int, rows: Ints, columns: Ints, pearson: bool, accuracy: Accuracy, memory: Memory
 ) -> tuple[float, float, float]:
     """The sums of the cells' means, of their variances, and of their covariances."""
-    (series_from, negligible, grid), (weights, factors, pool, memo) = accuracy, memory
+    (series_from, negligible, grid), (weights, factors, pool) = accuracy, memory
     shared, across = factors[_STRATUM], factors[_ROW]
     _stratum_factors(n, shared)
     n_rows = pool_lines(rows, NONE, n, grid, pool[X])
@@ -140,13 +132,9 @@ def _sum_cells(
                 t = _series(1 / expected, pearson, steps, centres)
                 variance = t[1] * t[1] + t[2] * t[2] + t[3] * t[3] + t[4] * t[4]
             else:
-                key = cell_key(CELL, n, row, column)
-                e = memo[slot_of(key)]
-                if not holds(e, key, negligible):
-                    powers, e[5] = _sum_over_counts(n, row, column, negligible, weights)
-                    e[0], e[1], e[2], e[3], e[4] = _from_powers(powers, steps, centres)
-                    label(e, key, negligible)
-                t, variance = (e[0], e[1], e[2], e[3], e[4]), e[5] - e[0] * e[0]
+                powers, square = _sum_over_counts(n, row, column, negligible, weights)
+                t = _from_powers(powers, steps, centres)
+                variance = square - t[0] * t[0]
             means += height * width * t[0]
             variances += height * width * variance
             covariances += height * width * _covary(t, height, width, across, down)

@@ -49,13 +49,7 @@ def count_outcomes(strata: Ints, smooth: float, enough: float) -> tuple[float, i
 
 @kernel
 def free_cumulants(
-    strata: Ints,
-    least_variance: float,
-    pearson: bool,
-    step: float,
-    weights: Floats,
-    pool: Floats,
-    memo: Floats,
+    strata: Ints, least_variance: float, pearson: bool, step: float, weights: Floats, pool: Floats
 ) -> tuple[float, float, float, float]:
     """The 2×2 cumulants, summed over the free cells with at least this variance.
 
@@ -77,9 +71,7 @@ def free_cumulants(
                     continue
                 cumulants = (1.0, 2.0, 8.0)
                 if variance < _CHI2_LIKE:
-                    cumulants = fourfold_cumulants(
-                        n, row, column, pearson, _NEGLIGIBLE, weights, memo
-                    )
+                    cumulants = fourfold_cumulants(n, row, column, pearson, _NEGLIGIBLE, weights)
                 mean += cells * cumulants[0]
                 second += cells * cumulants[1]
                 third += cells * cumulants[2]
