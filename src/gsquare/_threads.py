@@ -35,8 +35,9 @@ def columns_per_job(n_rows: int) -> int:
 
 
 @functools.cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max_workers=256, thread_name_prefix="gsquare")
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """The caller's helpers. A larger pool would rotate them, and each has its own memory."""
+    return ThreadPoolExecutor(max_workers=threads - 1, thread_name_prefix="gsquare")
 
 
 if hasattr(os, "register_at_fork"):
@@ -51,10 +52,11 @@ def stop_if_cancelled() -> None:
 
 def for_each(work: Callable[[Chunk], object], chunks: Iterable[Chunk], threads: int) -> None:
     """Call `work` on every chunk. An error or Ctrl-C abandons the rest."""
-    waiting = deque(chunks)
+    # Only this queue holds the work, so a helper that never starts keeps no data alive.
+    waiting = deque([functools.partial(work, chunk) for chunk in chunks])
     if len(waiting) == 1:
         stop_if_cancelled()
-        work(waiting[0])
+        waiting[0]()
         return
     cancelled: list[bool] = []
     cancellations = (*_local.cancellations, cancelled)
@@ -64,10 +66,10 @@ def for_each(work: Callable[[Chunk], object], chunks: Iterable[Chunk], threads: 
             while True:
                 stop_if_cancelled()
                 try:
-                    chunk = waiting.popleft()
+                    job = waiting.popleft()
                 except IndexError:
                     return
-                work(chunk)
+                job()
         finally:
             waiting.clear()
 
@@ -76,7 +78,7 @@ def for_each(work: Callable[[Chunk], object], chunks: Iterable[Chunk], threads: 
         drain()
 
     try:
-        helpers = [_pool().submit(help_out) for _ in range(min(threads, len(waiting)) - 1)]
+        helpers = [_pool(threads).submit(help_out) for _ in range(min(threads, len(waiting)) - 1)]
         drain()
         for helper in helpers:
             if not helper.cancel():

@@ -11,7 +11,7 @@ from gsquare._jit import Floats, Indices, Ints, entry_point, exchange, kernel, s
 from gsquare._threads import for_each
 from gsquare.citest.discrete import CITest
 from gsquare.counting.cache import NO_CACHE, Cache
-from gsquare.counting.cells import CellList, key_count, list_cells, thread_cell_list
+from gsquare.counting.cells import MAX_KEYS, CellList, key_count, list_cells, thread_cell_list
 from gsquare.counting.counter import Counter
 from gsquare.counting.partitioned import PartitionedCounter
 from gsquare.counting.store import Scratch, Store, thread_scratch
@@ -31,6 +31,8 @@ _CACHED_FROM = 4000  # Rows. With fewer, storing a table takes longer than it ev
 # Work is counted in rows, with this many for a family's evidence. A second thread joins a batch
 # that repays waking it. Python notices Ctrl-C only between calls, which take up to about 0.1 s.
 _OVERHEAD_IN_ROWS, _ROWS_WORTH_A_THREAD, _ROWS_PER_CALL = 2000, 200_000, 1 << 25
+# A sparser table is not scored. It would hardly ever be chosen, and would take much memory.
+_MOST_CELLS_PER_ROW = 1024
 _JOB = 2  # Families that a thread claims at a time. With more, the threads end further apart.
 
 
@@ -40,6 +42,7 @@ class _Rules(NamedTuple):
     kept: Ints
     observed: Ints
     parent_cost: float
+    most_cells: int
 
 
 class _Batch(NamedTuple):
@@ -66,7 +69,9 @@ class TableScore(LocalScore):
     def __init__(self, problem: Problem, test: CITest, usable: Flags) -> None:
         self._counter, self._threads, self._usable = test.counter, test.options.threads, usable
         data, cost = test.counter.data, cost_of_a_parent(problem)
-        self._columns, self._rules = problem.columns, _Rules(data.kept, data.observed_weights, cost)
+        most_cells = min(_MOST_CELLS_PER_ROW * int(data.total_weight), MAX_KEYS)
+        self._rules = _Rules(data.kept, data.observed_weights, cost, most_cells)
+        self._columns = problem.columns
         self.effort = Effort(
             most_candidates=20,
             least_gain=-cost,  # Any evidence at all.
@@ -125,7 +130,7 @@ class TableScore(LocalScore):
         rules, families = self._rules, {}
         for i, size in enumerate(batch.sizes):
             family = batch.columns[[batch.nodes[i], *batch.parents[i, :size]]]
-            if key_count(rules.kept, family):
+            if 0 < key_count(rules.kept, family) <= rules.most_cells:
                 families[i] = family
         places, columns = list(families), [family.tolist() for family in families.values()]
         for at, (codes, counts) in counter.occurring_in_each(columns):
@@ -160,7 +165,7 @@ def _score_rows(
         for k in range(batch.sizes[i]):
             columns[k + 1] = batch.columns[batch.parents[i, k]]
         scores = -math.inf, TOO_LARGE
-        if key_count(rules.kept, columns):
+        if 0 < key_count(rules.kept, columns) <= rules.most_cells:
             length = list_cells(store, cache, columns, scratch, cells)
             scores = _family_scores(
                 cells.keys[:length], cells.counts, columns, rules, cells.tally, terms
