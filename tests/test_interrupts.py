@@ -10,8 +10,12 @@ import pytest
 SCRIPT = """
 import numpy as np, gsquare
 rng = np.random.default_rng(0)
-small = rng.integers(0, 3, (300, 6))
-gsquare.pc(small, calibration=gsquare.Permutation(9)), gsquare.CITest(small).pairwise()
+# Compiling cannot be interrupted in a helper thread, so these do it first.
+small = rng.integers(0, 20, (1000, 6))
+small[:, 0] += small[:, 1] // 2
+brief = gsquare.CITest(small % 20, calibration=gsquare.Permutation(9))
+brief.pairwise(), gsquare.bootstrap(brief, 2)
+gsquare.CITest(rng.integers(0, 1000, (30_000, 3))).pairwise()
 wide = gsquare.CITest(rng.integers(0, 1000, (200_000, 40)), n_jobs=2)
 shuffles = gsquare.Permutation(10**6)
 slow = gsquare.CITest(rng.integers(0, 20, (5000, 6)), calibration=shuffles, n_jobs=2)
