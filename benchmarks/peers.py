@@ -5,6 +5,7 @@ The time leaves out imports, and any conversion to the form that the library nee
 """
 
 import contextlib
+import gc
 import io
 import math
 import multiprocessing
@@ -163,6 +164,7 @@ def _clock_started():
 
 def _serve(peer, frame, started, results):
     os.setpgrp()
+    gc.freeze()  # Collecting the parent's objects would count against the peer.
     os.environ["STARTED"] = str(started)
     # Some peers allocate the whole product of the levels, which can exhaust the machine.
     used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()

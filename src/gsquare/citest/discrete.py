@@ -211,11 +211,11 @@ class CITest:
 
     def test(self, x: Columns, y: Columns, z: Columns = None) -> Result:
         """The full result. x and y may each be a list of columns, taken jointly."""
-        return self.result_at(resolve(self.columns, x, y, z))
+        return result_from(self.outcome_of(resolve(self.columns, x, y, z)))
 
-    def result_at(self, query: Query) -> Result:
-        """The full result for a query that is already resolved to positions."""
-        return result_from(self._single.test_one(query))
+    def outcome_of(self, query: Query) -> Outcomes:
+        """The outcome behind `test`, which this thread's next call may overwrite."""
+        return self._single.test_one(query)
 
     def test_many(self, queries: Iterable[NamedQuery]) -> Results:
         """Test each (x, y) or (x, y, z), on all threads."""

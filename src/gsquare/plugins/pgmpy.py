@@ -6,10 +6,14 @@ import threading
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+import numpy as np
+
 from gsquare.citest.mixed import suitable_test
+from gsquare.citest.outcomes import Outcomes
 from gsquare.citest.power import Power
-from gsquare.citest.queries import resolve
-from gsquare.citest.result import Result
+from gsquare.citest.queries import Query, resolve
+from gsquare.citest.result import Result, result_from
+from gsquare.inference.calibrate import OUTCOME
 
 __all__ = ["GSquare"]
 
@@ -68,18 +72,24 @@ class GSquare:
         if self._aliases:
             X, Y, Z = map(self._unaliased, (X, Y, Z))
         xs, ys, z = query = resolve(self.test.columns, X, Y, Z)
-        result = self.test.result_at(query)
-        if self.test.options.combined and len(xs) == len(ys) == 1:
-            log_p = result.log_pvalue
-            if self._power.for_host(xs[0], ys[0], z, log_p, result.n_informative) < log_p:
-                result = self.test.test(X, Y)
-        self._last.result = result
-        return result.statistic, result.pvalue
+        statistic, log_p, n_informative = self._run(query)
+        if (
+            self.test.options.combined
+            and len(xs) == len(ys) == 1
+            and self._power.for_host(xs[0], ys[0], z, log_p, n_informative) < log_p
+        ):
+            statistic, log_p, _ = self._run((xs, ys, []))
+        return statistic, math.exp(log_p)
+
+    def _run(self, query: Query) -> tuple[float, float, int]:
+        outcome = self.test.outcome_of(query)
+        # A search never asks for the whole result, and bytes are the quickest copy of a record.
+        self._last.record = outcome.records.tobytes()
+        return outcome.statistic.item(), outcome.log_p.item(), outcome.n_informative.item()
 
     @property
     def result_(self) -> Result:
-        result: Result = self._last.result
-        return result
+        return result_from(Outcomes(np.frombuffer(self._last.record, OUTCOME)))
 
     @property
     def p_value_(self) -> float:
