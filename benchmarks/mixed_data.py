@@ -148,7 +148,7 @@ def graphs():
 def speed():
     """The queries of textbook PC, as single calls and as a batch, against plain G² on bins."""
     rows = []
-    for n_rows in 500, 5000, 100_000:
+    for n_rows in 500, 5000:
         data, queries = mixed_network(12, n_rows, np.random.default_rng(7))[1], []
         test = gsquare.DiscCITest(data)
 
@@ -163,6 +163,7 @@ def speed():
         batch = seconds(lambda t=test, q=queries: t.test_many(q), 3)
         rows.append(
             {"rows": n_rows, "µs a call": 1e6 * single / len(queries)}
+            | {"µs in a batch": 1e6 * batch / len(queries)}
             | {"single × plain G²": theirs / single, "batch × plain G²": theirs / batch}
         )
     show("The queries of a search", rows)
